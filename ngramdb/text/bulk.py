@@ -1,0 +1,88 @@
+"""Applying the text rules to many rows at once.
+
+No rule is restated here. Arrow, which runs without the GIL, only finds the rows or the distinct
+words that a rule has to see.
+"""
+
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ngramdb.text import buffers, rules
+
+_UNUSUAL = r"[^\x00-\x0a\x0d-\x7f]|</?[sS]>"
+_SLICE_BYTES = 8 << 20
+_CACHED_BYTES = 1 << 18
+
+
+def is_plain(data: bytes) -> bool:
+    """Whether text is ASCII with nothing in it for `tidy` or `set_boundaries_apart`."""
+    has_boundary = b"<" in data and (b"s>" in data or b"S>" in data)
+    return data.isascii() and not (has_boundary or b"\v" in data or b"\f" in data)
+
+
+def prepare(
+    texts: pa.LargeStringArray,
+    rule: Callable[[str], tuple[str, bool]],
+    *,
+    lowercase: bool,
+    every_row: bool,
+) -> tuple[pa.LargeStringArray, bool]:
+    """Apply `rule`, which does no more than lowercase a plain row, and say if it flagged any."""
+    data = buffers.content(texts)
+    # The pieces overlap, so that none cuts a marker.
+    pieces = (data[i : i + _CACHED_BYTES + 3] for i in range(0, len(data), _CACHED_BYTES))
+    result = pc.ascii_lower(texts) if lowercase else texts
+    if not every_row and all(is_plain(bytes(piece)) for piece in pieces):
+        return result, False
+    chosen = pc.match_substring_regex(texts, "" if every_row else _UNUSUAL)
+    before = texts.filter(chosen).to_pylist()
+    outcomes = [rule(text) for text in before]
+    after = [text for text, _ in outcomes]
+    if lowercase or after != before:
+        result = pc.replace_with_mask(result, chosen, pa.array(after, pa.large_string()))
+    return result, any(flag for _, flag in outcomes)
+
+
+def prepare_block(
+    block: bytes, rule: Callable[[str], tuple[str, bool]], *, lowercase: bool
+) -> tuple[bytes, bool]:
+    if is_plain(block):
+        return block.lower() if lowercase else block, False
+    lines = buffers.lines_with_ends(block)
+    result, flagged = prepare(lines, rule, lowercase=lowercase, every_row=False)
+    return block if result is lines else bytes(buffers.content(result)), flagged
+
+
+def rewrite_words(texts: pa.LargeStringArray, rule: rules.WordRule) -> pa.LargeStringArray:
+    """`rules.rewrite_words` for each row, with the rule applied once to each distinct word."""
+    data = bytes(buffers.content(texts))
+    for separator, replacement in rules.SEPARATORS:
+        if separator == "\n" or separator.encode() in data:
+            texts = pc.replace_substring(texts, separator, replacement)
+    rows = pc.split_pattern(texts, " ")
+    words = rows.values.dictionary_encode()
+    rewritten = pa.array(rule(words.dictionary.to_pylist()), pa.large_string())
+    rows = type(rows).from_arrays(rows.offsets, rewritten.take(words.indices))
+    return pc.binary_join(rows, pa.scalar(" ", pa.large_string()))
+
+
+def rewrite_block_words(block: bytes, rule: rules.WordRule) -> bytes:
+    return b" ".join(
+        buffers.content(rewrite_words(buffers.strings(block, bounds), rule))
+        for bounds in _slices(block)
+    )
+
+
+def _slices(block: bytes) -> Iterator[list[int]]:
+    """Bounds that cut a block at spaces, so that a huge line needs little working memory."""
+    start = 0
+    while (end := block.find(b" ", start + _SLICE_BYTES)) >= 0:
+        yield [start, end]
+        start = end + 1
+    yield [start, len(block)]
+
+
+def rewrite_rows(texts: pa.LargeStringArray, rule: Callable[[str], str]) -> pa.LargeStringArray:
+    return pa.array(map(rule, texts.to_pylist()), pa.large_string(), size=len(texts))

@@ -1,0 +1,170 @@
+"""Finding input files, and opening files by their extension."""
+
+import glob
+import io
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ngramdb.errors import InputError, OptionError
+from ngramdb.text.compression import CODECS, decompress
+
+AnyPath = str | os.PathLike[str]
+
+STANDARD_STREAM = Path("-")
+_CHUNK_BYTES = 1 << 20
+_FORMATS = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".csv": "csv",
+    ".tsv": "tsv",
+}
+
+
+def display_name(path: Path) -> str:
+    """What messages call an input file."""
+    return "standard input" if path == STANDARD_STREAM else str(path)
+
+
+def format_of(path: AnyPath) -> str:
+    """The format that a file's extension names, under any compression; otherwise `text`."""
+    path = Path(path)
+    if path.suffix.lower() in CODECS:
+        path = path.with_suffix("")
+    return _FORMATS.get(path.suffix.lower(), "text")
+
+
+def expand(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    """The files that some files, folders and globs stand for, in a repeatable order."""
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    try:
+        files = [file for path in paths for file in _expand_one(os.fspath(path))]
+    except OSError as error:
+        raise _unreadable(error.filename, error) from None
+    if not files:
+        raise InputError("No input was given. Name a file, a folder, or - for standard input.")
+    return files
+
+
+def _expand_one(name: str) -> list[Path]:
+    if name == "-":
+        return [STANDARD_STREAM]
+    if not name:
+        raise InputError("A file name is empty. Name a file, a folder, or - for standard input.")
+    if not Path(name).exists():
+        name = os.path.expanduser(name)  # noqa: PTH111 (the pathlib form raises on `~typo`)
+    if Path(name).exists():
+        if files := list(_walk(Path(name))):
+            return files
+        raise InputError(f"The folder {name} has no files to read. Check the path.")
+    if not set(name) & set("*?["):
+        raise InputError(f"{name} does not exist. Check the path.")
+    matches = sorted(map(Path, glob.glob(name, recursive=True)))  # noqa: PTH207
+    # `**` matches both a folder and the files in it.
+    files = list(dict.fromkeys(f for match in matches if _is_data(match) for f in _walk(match)))
+    if not files:
+        raise InputError(f"No file matches {name}. Check the pattern.")
+    return files
+
+
+def _is_data(path: Path) -> bool:
+    """Not hidden, nor a marker such as _SUCCESS that Spark and Hadoop leave beside shards."""
+    return not path.name.startswith(".") and not (path.name.startswith("_") and not path.suffix)
+
+
+def _walk(path: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+    if not path.is_dir():
+        path.stat()  # a broken link fails now, not hours into the work
+        yield path
+    elif (real := path.resolve()) not in ancestors:  # links can form a loop
+        for child in sorted(filter(_is_data, path.iterdir())):
+            yield from _walk(child, (*ancestors, real))
+
+
+def _unreadable(name: str, error: OSError) -> InputError:
+    return InputError(f"Cannot read {name}: {error.strerror}. Check the path and its permissions.")
+
+
+def read_chunks(path: Path, on_read: Callable[[int], None] = lambda _: None) -> Iterator[bytes]:
+    """A file's decompressed content. `on_read` is told how many bytes each read took from disk."""
+
+    def stored() -> Iterator[bytes]:
+        try:
+            with nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else path.open("rb") as f:
+                while chunk := f.read(_CHUNK_BYTES):
+                    on_read(len(chunk))
+                    yield chunk
+        except OSError as error:
+            raise _unreadable(display_name(path), error) from None
+
+    codec = CODECS.get(path.suffix.lower())
+    return decompress(stored(), codec, str(path)) if codec else stored()
+
+
+class _ChunkStream(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._rest = memoryview(next(chunks, b""))  # a missing file fails on opening
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+    def close(self) -> None:
+        self._chunks = iter(())  # dropping the generator closes its file
+        super().close()
+
+
+@contextmanager
+def open_input(path: AnyPath) -> Iterator[BinaryIO]:
+    """A file's decompressed bytes. Reading a truncated or corrupt file raises InputError."""
+    with io.BufferedReader(_ChunkStream(read_chunks(Path(path)))) as file:
+        yield file
+
+
+@contextmanager
+def open_output(path: AnyPath) -> Iterator[BinaryIO]:
+    """A binary file that compresses by extension, and appears only once it is complete."""
+    path = Path(path)
+    if path == STANDARD_STREAM:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with ExitStack() as stack:
+        try:
+            is_special = path.exists() and not path.is_file()
+            file = stack.enter_context(path.open("wb") if is_special else _replacing(path))
+        except OSError as error:
+            raise OptionError(
+                f"Cannot write {path}: {error.strerror}. Check its folder and permissions."
+            ) from None
+        codec = CODECS.get(path.suffix.lower())
+        yield stack.enter_context(codec.writer(file)) if codec else file
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    target = path.resolve()  # write through a link, not over it
+    draft = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

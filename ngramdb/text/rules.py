@@ -1,0 +1,140 @@
+"""The rules that tokenizers are made of, each a function of plain strings."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+
+from ngramdb.errors import MissingExtraError, OptionError
+
+#: With NUL, the characters that have Unicode's White_Space property.
+_RARE_SPACES = "\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
+SPACES = " \t\0" + _RARE_SPACES
+WHITE_SPACE = SPACES + "\r\n"
+VISIBLE_SPACE = "▁"
+
+BOUNDARIES = ("<s>", "</s>")
+UNKNOWN = "<unk>"
+MARKERS = (*BOUNDARIES, UNKNOWN)
+
+#: Makes each word into one or more tokens with spaces between. A marker or an LF stays as it is.
+WordRule = Callable[[list[str]], list[str]]
+#: How the other separators are rewritten so that a split on spaces gives words and line ends.
+SEPARATORS = (("\t", " "), ("\0", " "), ("\r", "\n"), ("\n", " \n "))
+
+_RARE_SPACE = re.compile(f"[{_RARE_SPACES}]")
+_LEADING_BOM = re.compile("(?<![^\r\n])\ufeff+")
+_BLANK_LINES = re.compile(f"\n(?:[{SPACES}]*+\n)++")
+_BOUNDARY = re.compile("(</?s>|[\r\n])")
+_GAP = re.compile("[ \t\0]{2,}|[\t\0]")
+_SENTENCE_WINDOW = 1 << 14
+
+
+def tokens(text: str) -> list[str]:
+    """The tokens of text in verbatim form."""
+    return re.findall("[^ \t\0\r\n]+", text)
+
+
+def tidy(text: str) -> tuple[str, bool]:
+    """Text in NFC with plain spaces, and whether NFC changed it."""
+    if "\ufeff" in text:
+        text = _LEADING_BOM.sub("", text)
+    text = _RARE_SPACE.sub(" ", text)
+    composed = unicodedata.normalize("NFC", text)
+    return composed, composed != text
+
+
+def set_boundaries_apart(text: str) -> str:
+    return text.replace("<s>", " <s> ").replace("</s>", " </s> ") if "<" in text else text
+
+
+def paragraphs(text: str) -> list[str]:
+    """The runs of lines between blank lines."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return [part for part in _BLANK_LINES.split(f"\n\n{text}\n\n") if part]
+
+
+def split_sentences(text: str) -> str:
+    """Hard-wrapped paragraphs as a line for each sentence."""
+    return "".join(
+        f"{sentence}\n"
+        for paragraph in paragraphs(text)
+        for sentence in _sentences(_GAP.sub(" ", paragraph.replace("\n", " ")))
+    )
+
+
+def _sentences(paragraph: str) -> Iterator[str]:
+    from sentencex import segment
+
+    # The library's time and memory grow with the paragraph, so it is shown a window at a time.
+    start = position = 0
+    while position < len(paragraph):
+        window = paragraph[position : position + _SENTENCE_WINDOW]
+        # Only the places of the cuts are taken from it, so no text can be lost.
+        cut = 0
+        for sentence in segment("en", window)[:-1]:
+            if (found := window.find(sentence, cut)) >= 0:
+                cut = found + len(sentence)
+                yield paragraph[start : position + cut]
+                start = position + cut
+        is_last = position + len(window) == len(paragraph)
+        position += len(window) if is_last or not cut else cut
+    yield paragraph[start:]
+
+
+def rewrite_words(text: str, rule: WordRule) -> str:
+    for separator, replacement in SEPARATORS:
+        text = text.replace(separator, replacement)
+    return " ".join(rule(text.split(" ")))
+
+
+def unicode_words(words: list[str]) -> list[str]:
+    """Each word cut at Unicode's word boundaries (UAX #29), by ICU."""
+    from icu4py.breakers import WordBreaker
+
+    # One call for all the words. There is always a boundary at CR, which no word contains.
+    text = " ".join(WordBreaker("\r".join(words), "en"))
+    for marker in MARKERS:
+        text = text.replace(" ".join(re.findall(r"\w+|.", marker)), f"{marker} ")
+    return [word.strip(" ") for word in text.split("\r")]
+
+
+def stems(words: list[str], language: str) -> list[str]:
+    """The Snowball stem of each token of each word."""
+    try:
+        from Stemmer import Stemmer, algorithms
+    except ImportError:
+        raise MissingExtraError("--stem", "stem") from None
+    try:
+        stem = Stemmer(language, 0).stemWord  # a new one, as threads cannot share a stemmer
+    except (KeyError, UnicodeError):
+        raise OptionError(
+            f"There is no stemmer for '{language}'. Give --stem one of: {', '.join(algorithms())}."
+        ) from None
+    return [
+        " ".join([token if token in MARKERS else stem(token) or token for token in word.split(" ")])
+        for word in words
+    ]
+
+
+def rewrite_sentences(text: str, rule: Callable[[str], str], keep_ends: bool) -> str:
+    """Apply `rule` to what lies between boundaries, given with single spaces between its words.
+
+    A space at either end of a sentence means nothing, but one at the end of a context does:
+    `keep_ends` keeps those at the ends of the text.
+    """
+    parts = _BOUNDARY.split(text)
+    for index in range(0, len(parts), 2):
+        sentence = _GAP.sub(" ", parts[index])
+        if not keep_ends or index > 0:
+            sentence = sentence.lstrip(" ")
+        if not keep_ends or index < len(parts) - 1:
+            sentence = sentence.rstrip(" ")
+        parts[index] = rule(sentence) if sentence else ""
+    return " ".join(parts)
+
+
+def characters(sentence: str) -> str:
+    spaced = sentence.replace(" ", VISIBLE_SPACE).replace("", " ")
+    return spaced.replace(" ".join(UNKNOWN), UNKNOWN)

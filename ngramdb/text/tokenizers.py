@@ -1,0 +1,172 @@
+"""Tokenizers, which rewrite text to verbatim form.
+
+In verbatim form, runs of space, tab or NUL separate tokens, and LF or CR separates sentences.
+Text goes through three stages, of which a tokenizer may need only the first:
+
+1. prepare: NFC and plain spaces, sentence splitting, lower case, boundaries set apart;
+2. rewrite each word: Unicode word boundaries, stems;
+3. encode each sentence: characters, or a Hugging Face tokenizer.
+
+Libraries are loaded on first use, so that commands that only split a query start quickly.
+"""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ngramdb.errors import OptionError
+from ngramdb.text import rules
+from ngramdb.text.huggingface import Subwords, load_definition
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+NAMES = ("spaces", "verbatim", "words", "chars")
+HF_PREFIX = "hf:"
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """A store's text rules. `definition` is the JSON of a Hugging Face tokenizer."""
+
+    name: str = "spaces"
+    lowercase: bool = False
+    stem: str | None = None
+    split_sentences: bool = False
+    definition: str | None = None
+
+    @classmethod
+    def create(
+        cls,
+        name: str = "spaces",
+        lowercase: bool = False,
+        stem: str | None = None,
+        split_sentences: bool = False,
+    ) -> Tokenizer:
+        """A tokenizer from a user's options, which are checked."""
+        definition = None
+        if name.startswith(HF_PREFIX) and name != HF_PREFIX:
+            definition = load_definition(name.removeprefix(HF_PREFIX))
+        elif name not in NAMES:
+            raise OptionError(
+                f"Unknown tokenizer '{name}'. Use {', '.join(NAMES)} or hf:NAME_OR_PATH."
+            )
+        if stem is not None:
+            stem = stem.lower()
+            rules.stems([], stem)  # fails if there is no such stemmer
+        return cls(name, lowercase, stem, split_sentences, definition)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), astuple(self)  # without the cached properties
+
+    @cached_property
+    def splits_on_spaces(self) -> bool:
+        """Whether a long run without spaces may stay one token, and so needs a limit."""
+        return self.name in ("spaces", "verbatim", "words")
+
+    def normalize(self, text: str) -> str:
+        """Text in verbatim form."""
+        if (
+            self._keeps_ascii
+            and text.isascii()
+            and not ("<" in text or "\v" in text or "\f" in text)
+        ):
+            return text.lower() if self.lowercase else text
+        return self._finish(self._prepare(text)[0])
+
+    def normalize_block(self, block: bytes) -> tuple[bytes, bool]:
+        """A block of UTF-8 lines in verbatim form, and whether NFC changed any word."""
+        from ngramdb.text import bulk
+
+        changed = False
+        if self.split_sentences:
+            text, changed = self._prepare(block.decode())
+            block = text.encode()
+        elif self.name != "verbatim" or self.lowercase:
+            block, changed = bulk.prepare_block(block, self._prepare, lowercase=self.lowercase)
+        if self._rewrites_words:
+            block = bulk.rewrite_block_words(block, self._word_rule)
+        if not self.splits_on_spaces:
+            block = self._encode(block.decode()).encode()
+        # The rules may leave a space after the last line end.
+        return block.rstrip(b" "), changed
+
+    def normalize_array(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeStringArray:
+        """Each row in verbatim form, with nulls as empty."""
+        from ngramdb.text import buffers, bulk
+
+        texts = buffers.as_texts(texts)
+        if len(texts) == 0:
+            return texts
+        if self.name != "verbatim" or self.lowercase or self.split_sentences:
+            texts, _ = bulk.prepare(
+                texts, self._prepare, lowercase=self.lowercase, every_row=self.split_sentences
+            )
+        if self._rewrites_words:
+            texts = bulk.rewrite_words(texts, self._word_rule)
+        return texts if self.splits_on_spaces else bulk.rewrite_rows(texts, self._encode)
+
+    def split(self, text: str) -> list[str]:
+        """The tokens of a query or a context, markers included. It is not split into sentences."""
+        text, _ = self._prepare(text, is_query=True)
+        return rules.tokens(self._finish(text, is_query=True))
+
+    def join(self, tokens: Iterable[str]) -> str:
+        """Tokens as readable text."""
+        if self.name == "chars":
+            return "".join(tokens).replace(rules.VISIBLE_SPACE, " ")
+        return self._subwords.decode(list(tokens)) if self.definition else " ".join(tokens)
+
+    def fold(self, word: str) -> str:
+        """Part of a word as it would be stored: in NFC and lower case, if those apply."""
+        if self.lowercase:
+            word = word.lower()
+        return word if self.name == "verbatim" else unicodedata.normalize("NFC", word)
+
+    def describe(self) -> str:
+        """The name and options, as in `words, lowercase, stem english`."""
+        options = {
+            "lowercase": self.lowercase,
+            f"stem {self.stem}": self.stem,
+            "split sentences": self.split_sentences,
+        }
+        return ", ".join([self.name, *(option for option, on in options.items() if on)])
+
+    @cached_property
+    def _rewrites_words(self) -> bool:
+        return self.name == "words" or self.stem is not None
+
+    @cached_property
+    def _keeps_ascii(self) -> bool:
+        return self.splits_on_spaces and not (self._rewrites_words or self.split_sentences)
+
+    @cached_property
+    def _subwords(self) -> Subwords:
+        return Subwords(self.definition or "")
+
+    def _prepare(self, text: str, is_query: bool = False) -> tuple[str, bool]:
+        verbatim = self.name == "verbatim"
+        text, changed = (text, False) if verbatim else rules.tidy(text)
+        if self.split_sentences and not is_query:  # before lower case, as capitals are a clue
+            text = rules.split_sentences(text)
+        if self.lowercase:
+            text = self.fold(text)
+        return text if verbatim else rules.set_boundaries_apart(text), changed
+
+    def _finish(self, text: str, is_query: bool = False) -> str:
+        if self._rewrites_words:
+            text = rules.rewrite_words(text, self._word_rule)
+        return text if self.splits_on_spaces else self._encode(text, is_query)
+
+    def _word_rule(self, words: list[str]) -> list[str]:
+        if self.name == "words":
+            words = rules.unicode_words(words)
+        return rules.stems(words, self.stem) if self.stem else words
+
+    def _encode(self, text: str, is_query: bool = False) -> str:
+        rule = rules.characters if self.name == "chars" else self._subwords.encode
+        return rules.rewrite_sentences(text, rule, keep_ends=is_query)
