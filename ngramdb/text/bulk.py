@@ -4,6 +4,7 @@ No rule is restated here. Arrow, which runs without the GIL, only finds the rows
 words that a rule has to see.
 """
 
+import re
 from collections.abc import Callable, Iterator
 
 import pyarrow as pa
@@ -11,14 +12,15 @@ import pyarrow.compute as pc
 
 from ngramdb.text import buffers, rules
 
-_UNUSUAL = r"[^\x00-\x0a\x0d-\x7f]|</?[sS]>"
+_BOUNDARY = re.compile(b"</?[sS]>")  # lower case would turn <S> into one
+_UNUSUAL = r"[^\x00-\x0a\x0d-\x7f]|" + _BOUNDARY.pattern.decode()
 _SLICE_BYTES = 8 << 20
 _CACHED_BYTES = 1 << 18
 
 
 def is_plain(data: bytes) -> bool:
     """Whether text is ASCII with nothing in it for `tidy` or `set_boundaries_apart`."""
-    has_boundary = b"<" in data and (b"s>" in data or b"S>" in data)
+    has_boundary = b">" in data and _BOUNDARY.search(data)
     return data.isascii() and not (has_boundary or b"\v" in data or b"\f" in data)
 
 

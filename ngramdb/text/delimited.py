@@ -63,13 +63,14 @@ def _filled(cells: list[str]) -> int:
 def _find_header(source: Source, head: list[str], delimiters: str) -> tuple[int, str]:
     """The index of the header among the first lines, and its delimiter.
 
-    The header names the wanted field, and fills more cells than any title above it.
+    The header names the wanted field. A title above it is narrower, or ends in an empty row.
     """
     tables = {d: [_cells(line, d) for line in head] for d in delimiters}
     for index in range(len(head)):
         for delimiter, rows in tables.items():
             above = max(map(_filled, rows[:index]), default=0)
-            if source.fields_like_wanted(rows[index]) and above <= max(1, _filled(rows[index]) - 1):
+            set_off = above < max(2, _filled(rows[index])) or not _filled(rows[index - 1])
+            if set_off and source.fields_like_wanted(rows[index]):
                 return index, delimiter
     # Otherwise it is the first row of the usual width, whose names the message will list.
     widths = {d: statistics.median_low(len(r) for r in rows if r) for d, rows in tables.items()}
@@ -128,7 +129,7 @@ def _is_record(
     if not any(map(str.strip, cells)) and (width > 1 or '"' not in raw):
         return False
     if len(cells) <= column or any(map(str.strip, cells[width:])):
-        source.reject(place, f"the row has {len(cells)} cells and the header {width}", _QUOTING)
+        source.reject(place, f"the header has {width} cells and this row {len(cells)}", _QUOTING)
         return False
     cells[width:] = []
     cells += [""] * (width - len(cells))  # some programs leave out empty cells at the end

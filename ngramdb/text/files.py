@@ -16,6 +16,7 @@ from ngramdb.text.compression import CODECS, decompress
 AnyPath = str | os.PathLike[str]
 
 STANDARD_STREAM = Path("-")
+_DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
 _CHUNK_BYTES = 1 << 20
 _FORMATS = {
     ".jsonl": "jsonl",
@@ -146,7 +147,8 @@ def open_output(path: AnyPath) -> Iterator[BinaryIO]:
         return
     with ExitStack() as stack:
         try:
-            is_special = path.exists() and not path.is_file()
+            # /dev/stdout looks like a plain file when the shell has redirected it to one.
+            is_special = path.exists() and (not path.is_file() or path.parent in _DEVICE_FOLDERS)
             file = stack.enter_context(path.open("wb") if is_special else _replacing(path))
         except OSError as error:
             raise OptionError(

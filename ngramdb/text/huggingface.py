@@ -1,5 +1,9 @@
 """Hugging Face tokenizers, kept as their JSON definition."""
 
+import json
+import re
+from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +11,8 @@ from ngramdb.errors import MissingExtraError, OptionError
 from ngramdb.text.rules import UNKNOWN, VISIBLE_SPACE
 
 _VISIBLE = str.maketrans({" ": VISIBLE_SPACE, "\t": "␉", "\0": "␀", "\n": "␊", "\r": "␍"})
+# The library needs some hundred bytes a character, so a huge sentence is cut, before a space.
+_PIECE = re.compile(".{1,50000}[^ ]{0,50000}")
 
 
 def _library() -> Any:
@@ -32,27 +38,35 @@ def load_definition(name: str) -> str:
             "file, a folder that has one, or the name of a model on the Hugging Face Hub."
         ) from None
     # Settings for feeding a network would cut sentences short, pad them, or split at random.
-    tokenizer.truncation = tokenizer.padding = None
-    if getattr(tokenizer.model, "dropout", None):
-        tokenizer.model.dropout = None
-    return str(tokenizer.to_str())
+    definition = json.loads(tokenizer.to_str()) | {"truncation": None, "padding": None}
+    definition["model"].pop("dropout", None)
+    return json.dumps(definition, ensure_ascii=False)
 
 
 class Subwords:
     """Encodes and decodes sentences. Separators inside a token are shown as visible characters."""
 
     def __init__(self, definition: str) -> None:
-        self._tokenizer = _library().from_str(definition)
+        tokenizer = _library().from_str(definition)
+        # Version 1 of the library encodes with a compiled copy; `transformers` still holds to 0.x.
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        vocabulary = self._tokenizer.get_vocab()
+        self._tokens = {id_: token.translate(_VISIBLE) for token, id_ in vocabulary.items()}
+        self._ids = {token: id_ for id_, token in self._tokens.items()}
 
     def encode(self, sentence: str) -> str:
-        return f" {UNKNOWN} ".join(
-            self._encode(part.rstrip(" ")) for part in sentence.split(UNKNOWN)
-        )
+        parts = (part.rstrip(" ") for part in sentence.split(UNKNOWN))
+        return f" {UNKNOWN} ".join(" ".join(map(self._encode, _PIECE.findall(p))) for p in parts)
 
     def _encode(self, text: str) -> str:
-        tokens = self._tokenizer.encode(text, add_special_tokens=False).tokens
-        return " ".join(token.translate(_VISIBLE) for token in tokens)
+        ids = self._tokenizer.encode(text, add_special_tokens=False).ids
+        return " ".join([self._tokens[id_] for id_ in ids])
 
-    def decode(self, tokens: list[str]) -> str:
-        decoder = self._tokenizer.decoder
-        return str(decoder.decode(tokens)) if decoder else " ".join(tokens)
+    def decode(self, tokens: Iterable[str]) -> str:
+        """Readable text. Tokens that the tokenizer lacks, such as markers, stay as they are."""
+        return " ".join(
+            self._tokenizer.decode([self._ids[token] for token in run], skip_special_tokens=False)
+            if known
+            else " ".join(run)
+            for known, run in groupby(tokens, self._ids.__contains__)
+        )

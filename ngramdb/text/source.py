@@ -113,7 +113,8 @@ class Source:
         """Whether a record's text was decoded and is within the limits. If not, it is rejected."""
         if text is None:
             return False
-        if self.limit_words and 4 * len(text) > MAX_WORD_BYTES:
+        is_long = self.limit_words and 4 * len(text) > MAX_WORD_BYTES
+        if is_long and _may_have_long_word(text.encode()):
             for word in _WORD.finditer(text):
                 if len(word[0].encode()) > MAX_WORD_BYTES:
                     self.reject(

@@ -119,7 +119,7 @@ class Tokenizer:
         """Tokens as readable text."""
         if self.name == "chars":
             return "".join(tokens).replace(rules.VISIBLE_SPACE, " ")
-        return self._subwords.decode(list(tokens)) if self.definition else " ".join(tokens)
+        return self._subwords.decode(tokens) if self.definition else " ".join(tokens)
 
     def fold(self, word: str) -> str:
         """Part of a word as it would be stored: in NFC and lower case, if those apply."""
