@@ -1,8 +1,13 @@
 """Moving between blocks of lines and Arrow string arrays, without Python strings."""
 
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from ngramdb.errors import OptionError
 
 
 def strings(data: bytes, offsets: np.ndarray | list[int]) -> pa.LargeStringArray:
@@ -11,18 +16,34 @@ def strings(data: bytes, offsets: np.ndarray | list[int]) -> pa.LargeStringArray
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, bounds, pa.py_buffer(data))
 
 
+def unpack(texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
+    """Read-only views of an array's bytes, and of the offsets of its rows in them."""
+    _, offsets, data = (texts if len(texts) else strings(b"", [0])).buffers()
+    bounds = np.frombuffer(memoryview(offsets).toreadonly(), np.int64)
+    letters = np.frombuffer(memoryview(data or b"").toreadonly(), np.uint8)
+    return letters, bounds[texts.offset :][: len(texts) + 1] if len(texts) else bounds
+
+
 def content(texts: pa.LargeStringArray) -> memoryview:
     """A view of the bytes of all rows, end to end."""
-    if len(texts) == 0:
-        return memoryview(b"")
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
-    return memoryview(data or b"")[bounds[0] : bounds[-1]]
+    letters, bounds = unpack(texts)
+    return letters[bounds[0] : bounds[-1]].data
 
 
-def as_texts(array: pa.Array | pa.ChunkedArray) -> pa.LargeStringArray:
-    """Any kind of string array as one large-string array, with nulls as empty."""
-    texts = array.cast(pa.large_string())
+def from_words(words: Sequence[str]) -> pa.LargeStringArray:
+    """For a few strings: `pa.array` would import pandas, where it is installed."""
+    encoded = [word.encode() for word in words]
+    return strings(b"".join(encoded), [0, *accumulate(map(len, encoded))])
+
+
+def as_texts(texts: Iterable[str] | pa.Array | pa.ChunkedArray) -> pa.LargeStringArray:
+    """Any strings as one large-string array, with nulls as empty."""
+    if isinstance(texts, str | bytes):
+        raise OptionError("Expected several texts, but got one. Put it in a list.")
+    if not isinstance(texts, pa.Array | pa.ChunkedArray):
+        texts = pa.array(texts, pa.large_string(), from_pandas=True)
+    if texts.type != pa.large_string():
+        texts = texts.cast(pa.large_string())
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
     return texts.fill_null("") if texts.null_count else texts

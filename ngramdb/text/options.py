@@ -2,12 +2,22 @@
 
 import io
 from dataclasses import dataclass
+from typing import TypedDict
 
 from ngramdb.errors import OptionError
 
 FORMATS = ("text", "jsonl", "parquet", "csv", "tsv")
 MAX_WORD_BYTES = 1 << 16
 MAX_RECORD_BYTES = 1 << 30
+
+
+class ReadKeywords(TypedDict, total=False):
+    """`ReadOptions`, as keyword arguments."""
+
+    field: str | None
+    encoding: str
+    skip_bad_records: bool
+    format: str | None
 
 
 @dataclass(frozen=True)

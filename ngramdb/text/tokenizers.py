@@ -95,7 +95,9 @@ class Tokenizer:
         # The rules may leave a space after the last line end.
         return block.rstrip(b" "), changed
 
-    def normalize_array(self, texts: pa.Array | pa.ChunkedArray) -> pa.LargeStringArray:
+    def normalize_array(
+        self, texts: Iterable[str] | pa.Array | pa.ChunkedArray
+    ) -> pa.LargeStringArray:
         """Each row in verbatim form, with nulls as empty."""
         from ngramdb.text import buffers, bulk
 

@@ -1,0 +1,108 @@
+"""What every part of `Store` shares: the folder, the resources, and commits."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+from ngramdb.storage.folder import SCRATCH_PREFIX, StoreFolder, Transaction
+from ngramdb.storage.records import ModelRecord, State
+from ngramdb.storage.resources import ResourceOptions, Resources
+from ngramdb.text.tokenizers import Tokenizer
+
+
+class StoreBase:
+    def __init__(self, folder: StoreFolder, **resources: Unpack[ResourceOptions]) -> None:
+        self._folder = folder
+        self._resources = Resources().updated(**resources)
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Store {str(self.path)!r}: order {self.order}>"
+
+    @property
+    def path(self) -> Path:
+        return self._folder.root
+
+    @property
+    def order(self) -> int:
+        return self._state.order
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(**self._state.tokenizer)
+
+    def refresh(self) -> None:
+        """See what other processes have committed since the store was opened or last written."""
+        self._folder.refresh()
+
+    def close(self) -> None:
+        """Let go of the store's files. Models that were opened stay usable."""
+        self._folder.close()
+
+    def info(self) -> dict[str, Any]:
+        """The store's settings and size, with a row for each source and model."""
+        state = self._state
+        sources = [self._describe_source(name) for name in state.sources]
+        return {
+            "order": state.order,
+            "tokenizer": self.tokenizer.name,
+            "lowercase": self.tokenizer.lowercase,
+            "stem": self.tokenizer.stem,
+            "split_sentences": self.tokenizer.split_sentences,
+            "sentences": sum(segment.sentences for segment in state.segments),
+            "words": sum(segment.words for segment in state.segments),
+            "sources": sources,
+            "models": [self._describe_model(record) for record in state.models],
+        }
+
+    @property
+    def _state(self) -> State:
+        return self._folder.state
+
+    @contextmanager
+    def _write(
+        self, **resources: Unpack[ResourceOptions]
+    ) -> Iterator[tuple[Transaction, Resources]]:
+        chosen = self._resources.updated(**resources)
+        with self._lock, self._folder.write(chosen.temp_dir) as transaction:
+            yield transaction, chosen
+
+    @contextmanager
+    def _scratch(self, **resources: Unpack[ResourceOptions]) -> Iterator[tuple[Path, Resources]]:
+        """A temporary folder for work that only reads the store, which may be read-only."""
+        chosen = self._resources.updated(**resources)
+        if chosen.temp_dir:
+            chosen.temp_dir.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=chosen.temp_dir) as folder:
+            yield Path(os.path.realpath(folder)), chosen
+
+    def _describe_source(self, name: str) -> dict[str, Any]:
+        segments = self._state.segments_of(name)
+        return {
+            "name": name,
+            "sentences": sum(segment.sentences for segment in segments),
+            "words": sum(segment.words for segment in segments),
+            "segments": len(segments),
+            "bytes": sum(file.size for segment in segments for file in segment.files.values()),
+        }
+
+    def _describe_model(self, record: ModelRecord) -> dict[str, Any]:
+        return {
+            "name": record.name,
+            "order": record.order,
+            "smoothing": record.smoothing,
+            "ngrams": record.ngrams,
+            "parameters": record.parameters,
+            "bytes": sum(file.size for file in record.files.values()),
+        }

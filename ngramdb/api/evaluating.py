@@ -1,0 +1,7 @@
+"""Comparing and explaining models."""
+
+from ngramdb.api.modelling import Modelling
+
+
+class Evaluating(Modelling):
+    pass

@@ -1,0 +1,144 @@
+"""Training models, and opening them."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Unpack
+
+from ngramdb.api.base import StoreBase
+from ngramdb.errors import DamagedStoreError
+from ngramdb.storage.folder import Transaction
+from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, State, check_name
+from ngramdb.storage.resources import ResourceOptions, Resources
+
+if TYPE_CHECKING:
+    from ngramdb.models.model import Model
+    from ngramdb.text.files import AnyPath
+    from ngramdb.training.recipe import Recipe
+
+log = logging.getLogger("ngramdb")
+
+
+class Modelling(StoreBase):
+    _unsaved: Model | None = None
+    """The default model of a read-only store."""
+
+    def train(
+        self,
+        name: str = DEFAULT_MODEL,
+        *,
+        order: int | None = None,
+        smoothing: str = "modified-kneser-ney",
+        k: float | None = None,
+        discount: float | None = None,
+        lambdas: Sequence[float] | None = None,
+        dev: AnyPath | Iterable[AnyPath] | None = None,
+        min_count: int | None = None,
+        max_vocab: int | None = None,
+        vocab: AnyPath | None = None,
+        prune: Sequence[int] | None = None,
+        source: str | Iterable[str] | None = None,
+        **resources: Unpack[ResourceOptions],
+    ) -> Model:
+        """Build a model from the counts. It replaces a trained model of the same name."""
+        from ngramdb.text.files import expand
+        from ngramdb.training.recipe import Recipe
+
+        recipe = Recipe(
+            order=self._state.check_order(self.order if order is None else order),
+            smoothing=smoothing,
+            k=k,
+            discount=discount,
+            lambdas=None if lambdas is None else [float(weight) for weight in lambdas],
+            dev=None if dev is None else [str(path) for path in expand(dev)],
+            min_count=min_count,
+            max_vocab=max_vocab,
+            vocab=None if vocab is None else os.fspath(vocab),
+            prune=None if prune is None else [int(threshold) for threshold in prune],
+            sources=[source] if isinstance(source, str) else list(source or ()) or None,
+        )
+        with self._write(**resources) as (transaction, chosen):
+            return self._train(transaction, check_name("model", name), recipe, chosen)
+
+    def model(self, name: str = DEFAULT_MODEL) -> Model:
+        """Open a model. The default one is built first, if the counts have changed since."""
+        if model := self._open_if_current(name):
+            return model
+        if not self._folder.writable:
+            return self._train_unsaved()
+        with self._write() as (transaction, resources):
+            # Another process may have built it while this one waited.
+            if model := self._open_if_current(name):
+                return model
+            return self._train(transaction, name, self._default_recipe(), resources)
+
+    def _open_if_current(self, name: str) -> Model | None:
+        from ngramdb.models.model import Model
+
+        if name == DEFAULT_MODEL and _is_outdated(self._state):
+            return None
+        record = self._state.model(name)
+        try:
+            return Model(self.path, record, self._resources)
+        except DamagedStoreError:
+            if name == DEFAULT_MODEL and record.recipe is not None:
+                return None
+            raise
+
+    def _default_recipe(self) -> Recipe:
+        from ngramdb.training.recipe import Recipe
+        from ngramdb.training.training import stored_recipe
+
+        record = self._state.find_model(DEFAULT_MODEL)
+        if record and not _is_outdated(self._state):
+            log.warning("The default model's file is damaged. Building it again from the counts.")
+        return stored_recipe(self.path, record) if record else Recipe(self.order)
+
+    def _train(
+        self, transaction: Transaction, name: str, recipe: Recipe, resources: Resources
+    ) -> Model:
+        from ngramdb.training.selection import select_counts
+        from ngramdb.training.training import keep_inputs, train_model
+
+        state, folder = transaction.state, transaction.new_folder("models")
+        files = {}
+        if name == DEFAULT_MODEL:
+            recipe, files = keep_inputs(recipe, self.tokenizer, self.path / folder)
+        counts = select_counts(self.path, state, recipe, transaction.scratch, resources)
+        record = train_model(counts, recipe, state, name, self.path, folder)
+        return self._commit_model(transaction, replace(record, files=record.files | files))
+
+    def _commit_model(self, transaction: Transaction, record: ModelRecord) -> Model:
+        from ngramdb.models.model import Model
+
+        others = (model for model in transaction.state.models if model.name != record.name)
+        transaction.commit(models=(*others, record))
+        return Model(self.path, record, self._resources)
+
+    def _train_unsaved(self) -> Model:
+        from ngramdb.models.model import Model
+        from ngramdb.training.selection import select_counts
+        from ngramdb.training.training import train_model
+
+        with self._lock:
+            state = self._state
+            if not self._unsaved or self._unsaved.record.counts_version != state.counts_version:
+                log.warning(
+                    "%s is read-only, so its default model is built for now only.", self.path
+                )
+                recipe = self._default_recipe()
+                with self._scratch() as (scratch, resources):
+                    counts = select_counts(self.path, state, recipe, scratch, resources)
+                    record = train_model(counts, recipe, state, DEFAULT_MODEL, scratch, ".")
+                    self._unsaved = Model(scratch, record, resources)
+            return self._unsaved
+
+
+def _is_outdated(state: State) -> bool:
+    record = state.find_model(DEFAULT_MODEL)
+    if record is None:
+        return True
+    return record.recipe is not None and record.counts_version != state.counts_version

@@ -1,0 +1,86 @@
+"""The `ngramdb` command: gathers the commands, and turns a user's mistake into one message."""
+
+import logging
+import os
+import signal
+import sys
+from importlib import import_module
+
+import typer
+
+from ngramdb.cli.output import notify
+from ngramdb.errors import NgramdbError
+
+TOPICS = {
+    "ingesting": ["ingest", "info"],
+    "querying": ["count", "top", "search", "collocations", "keywords", "overlap", "sql", "schema"],
+    "modelling": ["train", "perplexity", "prob", "predict", "sample"],
+    "exchanging": ["score", "export", "import", "mix", "prune"],
+    "evaluating": ["explain", "stats", "split", "compare", "crossval", "heldout", "rerank"],
+    "maintaining": ["drop", "compact", "verify", "export-counts", "import-counts"],
+}
+"""The commands of each module. A command's function has its name, or that with `_` after it."""
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """If `only` names a command, the others are not loaded."""
+    app = typer.Typer(
+        help="Count n-grams once; then query, append, smooth, mix and sample.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    app.callback()(_options)
+    commands = {name: topic for topic, names in TOPICS.items() for name in names}
+    for name in [only] if only in commands else commands:
+        functions = vars(import_module(f"ngramdb.cli.{commands[name]}"))
+        function = name.replace("-", "_")
+        app.command(name)(functions.get(function) or functions[f"{function}_"])
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"ngramdb {version('ngramdb')}")
+        raise typer.Exit
+
+
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Show it."),
+) -> None:
+    pass
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notify(record.getMessage())
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command, and return its exit status."""
+    log, notices = logging.getLogger("ngramdb"), _Notices()
+    log.addHandler(notices)
+    try:
+        build_app(arguments[0] if arguments else None)(arguments, prog_name="ngramdb")
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    except (NgramdbError, OSError) as error:
+        notify(f"Error: {error}")
+        return 1
+    except UnicodeEncodeError as error:
+        notify(f"Error: {error.object[:80]!r} is not {error.encoding} text. Use a UTF-8 terminal.")
+        return 1
+    finally:
+        log.removeHandler(notices)
+    return 0
+
+
+def main() -> None:
+    # No linear algebra is done, and starting its threads takes longer than many commands.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

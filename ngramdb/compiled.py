@@ -1,0 +1,67 @@
+"""Numba decorators, and the machine operations that Numba lacks.
+
+Numba's cache notices a change to a kernel's own file only. After editing a function that another
+file inlines, delete the `__pycache__` folders.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+Kernel = Callable[..., Any]
+
+
+def kernel(function: Kernel) -> Any:
+    """Compile on first use, keep the result on disk, and run without the GIL."""
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+def inline(function: Kernel) -> Kernel:
+    """A helper that is compiled into the kernels that call it."""
+    return numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)(function)
+
+
+@intrinsic
+def _pointer(typing: Any, address: Any, dtype: Any) -> Any:
+    result = types.CPointer(dtype.instance_type)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(result))
+
+    return result(types.int64, dtype), generate
+
+
+@intrinsic(prefer_literal=True)
+def _stack(typing: Any, size: Any, dtype: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = context.get_data_type(dtype.instance_type)
+        return cgutils.alloca_once(builder, element, size=size.literal_value)
+
+    return types.CPointer(dtype.instance_type)(size, dtype), generate
+
+
+@intrinsic
+def _prefetch(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        int32 = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        target = builder.inttoptr(args[0], cgutils.voidptr_t)
+        builder.call(function, [target, int32(0), int32(3), int32(1)])  # read, keep, data
+
+    return types.void(types.int64), generate
+
+
+pointer: Kernel = _pointer
+"""`pointer(address, np.uint32)[i]`: typed memory, without an array's reference counting."""
+
+stack: Kernel = _stack
+"""`stack(SIZE, np.int64)`: uninitialised scratch memory that lasts until the function returns."""
+
+prefetch: Kernel = _prefetch
+"""`prefetch(address)`: start to load a cache line."""

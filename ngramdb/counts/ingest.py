@@ -1,0 +1,147 @@
+"""Text to a segment: tokenize blocks, number their words, shuffle their windows, and count."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ngramdb.counts import partitions
+from ngramdb.counts.keys import KeyLayout
+from ngramdb.counts.numbering import Numbering
+from ngramdb.counts.rollup import Destination, count_windows, window_order
+from ngramdb.counts.shuffle import Shuffle, Spill
+from ngramdb.storage.records import Segment
+from ngramdb.storage.resources import Resources
+from ngramdb.text.special import BOS, EOS
+from ngramdb.text.tokenizers import Tokenizer
+from ngramdb.text.vocabulary import Vocabulary
+
+TOKENIZING_BYTES = 8
+"""Peak memory for each byte of a block."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A block of text as a scratch file of numbers, which count its own words from 0."""
+
+    path: Path
+    tokens: int
+    sample: np.ndarray
+    """Some of its trigram windows, in provisional numbers."""
+    nfc_changed: bool
+
+    @property
+    def numbers_path(self) -> Path:
+        """The provisional number of each of its words."""
+        return self.path.with_suffix(".numbers")
+
+
+Span = tuple[Chunk, int, int]
+
+
+class TextCounter:
+    """Takes text in any number of parts, and then counts the chosen parts as one segment."""
+
+    def __init__(
+        self, tokenizer: Tokenizer, numbering: Numbering, scratch: Path, resources: Resources
+    ) -> None:
+        self._tokenizer = tokenizer
+        self._numbering = numbering
+        self._scratch = scratch
+        self._resources = resources
+        self._blocks = 0
+
+    def tokenize(self, blocks: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, Chunk]]:
+        """Each block comes with a label, which its chunk keeps."""
+        results = self._resources.map(
+            _tokenize, self._tasks(blocks), cost=lambda task: TOKENIZING_BYTES * len(task[-1])
+        )
+        for label, chunk, words, counts in results:
+            numbers = self._numbering.add(words, counts)
+            chunk.numbers_path.write_bytes(numbers.data)
+            yield label, Chunk(chunk.path, chunk.tokens, numbers[chunk.sample], chunk.nfc_changed)
+
+    def count(self, chunks: list[Chunk], destination: Destination) -> Segment:
+        ids, words = self._numbering.finish()
+        ids_path = self._scratch / "ids"
+        ids_path.write_bytes(ids.data)
+        order = window_order(destination.order)
+        tokens = sum(chunk.tokens for chunk in chunks)
+        rows = partitions.rows_per_task(tokens, order, self._resources)
+        keys = [partitions.keys_of(ids[chunk.sample[:order]]) for chunk in chunks]
+        layout = KeyLayout.for_vocabulary(order, len(words))
+        shuffle = Shuffle(partitions.plan(keys, tokens, rows), layout, {})
+        tasks = [(shuffle, ids_path, spans) for spans in _spans(chunks, 2 * rows)]
+        cost = rows * partitions.row_bytes(order) // 2
+        spills = self._resources.map(_spill_windows, tasks, "Partitioning", lambda task: cost)
+        return count_windows(shuffle.gather(spills), words, destination, self._resources)
+
+    def _tasks(
+        self, blocks: Iterable[tuple[int, bytes]]
+    ) -> Iterator[tuple[int, Tokenizer, Path, bytes]]:
+        for label, block in blocks:
+            self._blocks += 1
+            yield label, self._tokenizer, self._scratch / f"{self._blocks}.tokens", block
+
+
+def _tokenize(task: tuple[int, Tokenizer, Path, bytes]) -> tuple[int, Chunk, pa.Array, np.ndarray]:
+    label, tokenizer, path, block = task
+    text, nfc_changed = tokenizer.normalize_block(block)
+    vocabulary = Vocabulary()
+    tokens = vocabulary.encode(text)
+    path.write_bytes(tokens.data)
+    at = partitions.sample_rows(len(tokens))
+    sample = tokens.take([at - 1, at - 2, at], mode="wrap")
+    sample[:2, sample[0] == EOS] = BOS
+    sample[1, sample[1] == EOS] = BOS
+    counts = np.zeros(len(vocabulary), np.int64)
+    np.add.at(counts, tokens, 1)
+    return label, Chunk(path, len(tokens), sample, nfc_changed), vocabulary.words, counts
+
+
+def _spans(chunks: list[Chunk], size: int) -> Iterator[list[Span]]:
+    """Join small chunks and cut large ones, so that each task has `size` tokens."""
+    spans: list[Span] = []
+    room = size
+    for chunk in chunks:
+        start = 0
+        while start < chunk.tokens:
+            stop = min(start + room, chunk.tokens)
+            spans.append((chunk, start, stop))
+            room -= stop - start
+            start = stop
+            if room == 0:
+                yield spans
+                spans, room = [], size
+    if spans:
+        yield spans
+
+
+def _spill_windows(task: tuple[Shuffle, Path, list[Span]]) -> Spill:
+    shuffle, ids_path, spans = task
+    ids = np.memmap(ids_path, np.uint32, "r")
+    order = len(shuffle.layout.fields)
+    first, first_start, _ = spans[0]
+    # Only the first span can begin within a sentence, so only it needs the tokens before it.
+    lead = min(first_start, order - 1)
+    parts = []
+    for chunk, start, stop in [(first, first_start - lead, first_start), *spans]:
+        local = np.memmap(chunk.path, np.uint32, "r")[start:stop]
+        parts.append(ids.take(np.fromfile(chunk.numbers_path, np.int32)).take(local))
+    columns = windows(np.concatenate(parts), order, skip=lead)
+    return shuffle.write(first.path.with_suffix(f".{first_start}.windows"), columns)
+
+
+def windows(tokens: np.ndarray, order: int, skip: int = 0) -> np.ndarray:
+    """The n-gram that ends at each token but the first `skip`, in key order, filled with `<s>`."""
+    columns = np.empty((order, len(tokens) - skip), np.uint32)
+    columns[-1] = tokens[skip:]
+    padded = np.concatenate([np.full(order, EOS, np.uint32), tokens])
+    before_start = np.zeros(columns.shape[1], bool)
+    for distance, column in enumerate(columns[:-1], start=1):
+        column[:] = padded[order + skip - distance : -distance]
+        before_start |= column == EOS
+        column[before_start] = BOS
+    return columns

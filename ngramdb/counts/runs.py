@@ -1,0 +1,80 @@
+"""Kernels over n-grams in key order, where the followers of each context form a run."""
+
+from typing import Any
+
+import numpy as np
+
+from ngramdb.compiled import kernel
+
+
+@kernel
+def find_runs(contexts: Any) -> tuple[Any, Any]:
+    """The row at which each distinct context starts (and the end), and each row's context."""
+    depth, rows = contexts.shape
+    changed = np.zeros(rows, np.uint8)
+    for position in range(depth):
+        later, earlier, flags = contexts[position, 1:], contexts[position, :-1], changed[1:]
+        for i in range(rows - 1):
+            flags[i] |= later[i] != earlier[i]
+    starts = np.empty(rows + 1, np.int64)
+    run_of_row = np.empty(rows, np.int64)
+    starts[0] = run = 0
+    for i in range(rows):
+        starts[np.uint64(run + 1)] = i
+        run += changed[i]
+        run_of_row[i] = run
+    run += rows > 0
+    starts[run] = rows
+    return starts[: run + 1], run_of_row
+
+
+@kernel
+def find_parents(contexts: Any, shorter: Any) -> Any:
+    """For each context, the one in `shorter` that lacks only its farthest word, or -1."""
+    depth, candidates = shorter.shape
+    starts, _ = find_runs(contexts[:depth])
+    parents = np.empty(contexts.shape[1], np.int64)
+    at = 0
+    for run in range(len(starts) - 1):
+        row, parent = starts[run], -1
+        while at < candidates:
+            position = 0
+            while position < depth and shorter[position, at] == contexts[position, row]:
+                position += 1
+            if position < depth and shorter[position, at] > contexts[position, row]:
+                break
+            at += 1
+            if position == depth:
+                parent = at - 1
+                break
+        for i in range(row, starts[run + 1]):
+            parents[i] = parent
+    return parents
+
+
+@kernel
+def suffix_values(
+    words: Any, run_of_row: Any, parents: Any, lower_starts: Any, lower_words: Any, values: Any
+) -> Any:
+    """For each n-gram, the value of its suffix in the order below, which must be there."""
+    found = np.empty(len(words), np.float64)
+    if len(words) == 0:
+        return found
+    by_word = np.empty(lower_words.max() + 1, np.float64)
+    loaded = -1
+    for i in range(len(words)):
+        parent = parents[np.uint64(run_of_row[i])]
+        if parent != loaded:
+            loaded = parent
+            for row in range(np.uint64(lower_starts[parent]), np.uint64(lower_starts[parent + 1])):
+                by_word[lower_words[row]] = values[row]
+        found[i] = by_word[words[i]]
+    return found
+
+
+@kernel
+def run_sums(values: Any, run_of_row: Any, runs: int) -> Any:
+    sums = np.zeros(runs, np.float64)
+    for i in range(len(values)):
+        sums[np.uint64(run_of_row[i])] += values[i]
+    return sums

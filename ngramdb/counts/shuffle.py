@@ -1,0 +1,135 @@
+"""Sends n-grams to their partitions through scratch files.
+
+Each task writes one file, with its rows grouped by partition. A partition then reads its piece of
+every file. A row is the packed key and any number of 64-bit values.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ngramdb.compiled import kernel
+from ngramdb.counts.keys import KeyLayout
+from ngramdb.counts.partitions import WORD_BITS, keys_of
+
+BATCH_ROWS = 2**17
+CELL_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Spill:
+    """One task's file, and the row at which each partition begins."""
+
+    path: Path
+    offsets: np.ndarray
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    partitions: list[int]
+    layout: KeyLayout
+    values: Mapping[str, pa.DataType]
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema(dict.fromkeys(self.layout.names, pa.uint64()) | dict(self.values))
+
+    def write(self, path: Path, columns: np.ndarray, values: Sequence[np.ndarray] = ()) -> Spill:
+        """`columns` holds word ids in key order."""
+        partition = np.empty(columns.shape[1], np.uint32)
+        sizes = _route(np.array(self.partitions), keys_of(columns), partition)
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        lanes = [*self.layout.pack(columns), *(value.view(np.uint64) for value in values)]
+        cells = np.empty(len(lanes) * len(partition), np.uint64)
+        for number, lane in enumerate(lanes):
+            _scatter(lane, partition, offsets[:-1] * len(lanes) + number * sizes, cells)
+        path.write_bytes(cells.data)
+        return Spill(path, offsets)
+
+    def gather(self, spills: Iterable[Spill]) -> list["Partition"]:
+        spills = list(spills)
+        paths = [spill.path for spill in spills]
+        offsets = np.stack([spill.offsets for spill in spills], axis=1)
+        return [
+            Partition(self, number, paths, offsets[number], offsets[number + 1] - offsets[number])
+            for number in range(len(self.partitions))
+        ]
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Where the rows of one partition lie."""
+
+    shuffle: Shuffle
+    number: int
+    paths: list[Path]
+    offsets: np.ndarray
+    sizes: np.ndarray
+
+    @property
+    def rows(self) -> int:
+        return int(self.sizes.sum())
+
+    def read(self) -> pa.RecordBatchReader:
+        return pa.RecordBatchReader.from_batches(self.shuffle.schema, self._batches())
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        schema = self.shuffle.schema
+        pieces = np.flatnonzero(self.sizes)
+        batch_of_piece = np.cumsum(self.sizes[pieces]) // BATCH_ROWS
+        for batch in np.split(pieces, np.flatnonzero(np.diff(batch_of_piece)) + 1):
+            lanes = np.empty((len(schema), self.sizes[batch].sum()), np.uint64)
+            at = 0
+            for piece in batch:
+                self._read_piece(piece, lanes[:, at : at + self.sizes[piece]])
+                at += int(self.sizes[piece])
+            arrays = [
+                pa.Array.from_buffers(field.type, at, [None, pa.py_buffer(lane)])
+                for field, lane in zip(schema, lanes, strict=True)
+            ]
+            yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    def _read_piece(self, piece: int, lanes: np.ndarray) -> None:
+        with self.paths[piece].open("rb", buffering=0) as file:
+            start = self.offsets[piece] * len(lanes) * CELL_BYTES
+            if os.preadv(file.fileno(), list(lanes), start) != lanes.nbytes:
+                raise OSError(f"the scratch file {file.name} is cut short")
+
+
+@kernel
+def _route(starts: Any, keys: Any, partition: Any) -> Any:
+    """Find each key's partition, and return the partitions' sizes."""
+    last_word = starts[-1] >> WORD_BITS
+    # Most words lie in one partition, so a table by word leaves little to search.
+    first = np.empty(last_word + 2, np.uint32)
+    number = 0
+    for word in range(last_word + 1):
+        while number + 1 < len(starts) and starts[number + 1] <= word << WORD_BITS:
+            number += 1
+        first[word] = number
+    first[last_word + 1] = len(starts) - 1
+    sizes = np.zeros(len(starts), np.int64)
+    for i in range(len(keys)):
+        word = min(keys[i] >> WORD_BITS, last_word)
+        low = np.int64(first[word])
+        span = first[word + 1] - low + 1
+        while span > 2:
+            half = span >> 1
+            low += half * (starts[low + half] <= keys[i])
+            span -= half
+        low += (span - 1) * (starts[low + span - 1] <= keys[i])
+        partition[i] = low
+        sizes[low] += 1
+    return sizes
+
+
+@kernel
+def _scatter(lane: Any, partition: Any, next_cell: Any, cells: Any) -> None:
+    for i in range(len(lane)):
+        cells[next_cell[partition[i]]] = lane[i]
+        next_cell[partition[i]] += 1

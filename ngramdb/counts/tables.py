@@ -1,0 +1,146 @@
+"""Count tables as Parquet files and as arrays."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ngramdb.counts.layout import table_name
+from ngramdb.counts.partitions import key_order, word_owner
+from ngramdb.storage.files import read_file, write_file
+from ngramdb.storage.records import Fingerprint, Segment
+from ngramdb.text.buffers import from_words
+from ngramdb.text.special import SPECIAL_WORDS
+
+ROW_GROUP = 2**17
+
+
+@dataclass(frozen=True)
+class Ngrams:
+    """Distinct n-grams of one order, sorted in key order."""
+
+    columns: np.ndarray
+    """Word ids, uint32: one row for each word position, in key order."""
+    counts: np.ndarray
+    continuations: np.ndarray | None
+    """The distinct words seen before each. None at the store's highest order."""
+
+    @property
+    def order(self) -> int:
+        return len(self.columns)
+
+    def __len__(self) -> int:
+        return self.columns.shape[1]
+
+    def word(self, position: int) -> np.ndarray:
+        """The ids of w1, w2 and so on."""
+        return self.columns[key_order(self.order)[position - 1]]
+
+    def where(self, keep: np.ndarray) -> "Ngrams":
+        rows = np.flatnonzero(keep)
+        continuations = None if self.continuations is None else self.continuations.take(rows)
+        return Ngrams(self.columns.take(rows, axis=1), self.counts.take(rows), continuations)
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table, order: int) -> "Ngrams":
+        columns = np.empty((order, len(table)), np.uint32)
+        for column, position in zip(columns.view(np.int32), key_order(order), strict=True):
+            column[:] = to_numpy(table[f"w{position + 1}"])
+        has_continuations = "continuation_count" in table.column_names
+        continuations = to_numpy(table["continuation_count"]) if has_continuations else None
+        return cls(columns, to_numpy(table["count"]), continuations)
+
+
+def to_arrow(values: np.ndarray) -> pa.Array:
+    """Without a copy, and without the import of pandas that `pa.array` makes."""
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
+
+
+def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
+    """A read-only view of a numeric column without nulls, copied only to join its chunks."""
+    values = np.from_dlpack(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
+    values.flags.writeable = False
+    return values
+
+
+def write_table(path: Path, ngrams: Ngrams, words: pa.Array | None = None) -> Fingerprint:
+    """`words` spells the ids of a unigram table."""
+    order = ngrams.order
+    columns = {f"w{i}": to_arrow(ngrams.word(i).view(np.int32)) for i in range(1, order + 1)}
+    if words is not None:
+        columns["word"] = words.take(columns["w1"])
+    columns["count"] = to_arrow(ngrams.counts)
+    if ngrams.continuations is not None:
+        columns["continuation_count"] = to_arrow(ngrams.continuations)
+    schema = pa.schema(pa.field(name, array.type, False) for name, array in columns.items())
+
+    repetitive = ["count", "continuation_count", f"w{order - 1}"]
+    encodings = {f"w{i}": "BYTE_STREAM_SPLIT" for i in range(1, order + 1) if i != order - 1}
+    if order > 2:
+        encodings[f"w{order - 2}"] = "DELTA_BINARY_PACKED"
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        pa.Table.from_arrays(list(columns.values()), schema=schema),
+        sink,
+        row_group_size=ROW_GROUP,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=repetitive,
+        column_encoding=encodings,
+        write_batch_size=2**14,
+        max_rows_per_page=ROW_GROUP,
+        store_schema=False,
+    )
+    return write_file(path, sink.getvalue())
+
+
+@dataclass(frozen=True)
+class CountTables:
+    """Reads one segment, checking each file against its checksum."""
+
+    root: Path
+    segment: Segment
+
+    @property
+    def order(self) -> int:
+        return len(self.segment.ngrams)
+
+    def read(self, order: int, partition: int = 0) -> Ngrams:
+        """For bigrams, those of all the partition's words, whichever partition stores them."""
+        return Ngrams.from_arrow(self.read_arrow(order, partition), order)
+
+    def read_arrow(
+        self, order: int, partition: int = 0, columns: list[str] | None = None
+    ) -> pa.Table:
+        if order == 2:
+            partition = word_owner(self.segment.partitions, partition)
+        name = table_name(order, partition)
+        content = read_file(self.root / self.segment.folder / name, self.segment.files[name])
+        return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+
+    def rows(self, order: int, partition: int) -> int:
+        """How many n-grams a file holds, by its footer. 0 if the partition has no such file."""
+        name = table_name(order, partition)
+        if name not in self.segment.files:
+            return 0
+        with (self.root / self.segment.folder / name).open("rb") as file:
+            return int(pq.read_metadata(file).num_rows)
+
+
+def read_words(root: Path, segments: Iterable[Segment]) -> pa.Array:
+    """The spelling of each word id, which is empty for ids that these segments do not use."""
+    words = from_words(["", *SPECIAL_WORDS])
+    position = np.arange(1, len(words))
+    for segment in segments:
+        table = CountTables(root, segment).read_arrow(1, columns=["w1", "word"])
+        ids = to_numpy(table["w1"])
+        position = np.pad(position, (0, max(0, ids.max() + 1 - len(position))))
+        new = np.flatnonzero(position[ids] == 0)
+        position[ids[new]] = len(words) + np.arange(len(new))
+        added = table["word"].cast(pa.large_string()).take(to_arrow(new))
+        words = pa.concat_arrays([words, *added.chunks])
+    return words.take(to_arrow(position))

@@ -1,0 +1,55 @@
+"""The one form of a model in memory: log probabilities and backoff weights, grouped by context."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ngramdb.counts.runs import find_parents
+
+
+@dataclass(frozen=True)
+class Level:
+    """The n-grams of one order above 1, in one range of keys."""
+
+    contexts: np.ndarray
+    """uint32 word ids, a row for each position from the nearest word backwards. Sorted."""
+    starts: np.ndarray
+    """Context i is followed by `words[starts[i]:starts[i + 1]]`, which may be none."""
+    words: np.ndarray
+    """uint32, rising within each context."""
+    log_probs: np.ndarray
+    """float32, one for each word."""
+    log_backoffs: np.ndarray
+    """float32, one for each context."""
+    parents: np.ndarray | None = None
+    """`find_parents` of the contexts in the level below, if it is already known."""
+
+    def with_contexts(self, extra: np.ndarray, log_backoff: float) -> "Level":
+        """Add contexts that nothing follows."""
+        contexts, at = np.unique(np.hstack([self.contexts, extra]), axis=1, return_inverse=True)
+        old = at.ravel()[: self.contexts.shape[1]]
+        sizes = np.zeros(contexts.shape[1] + 1, np.int64)
+        sizes[old + 1] = np.diff(self.starts)
+        log_backoffs = np.full(contexts.shape[1], log_backoff, np.float32)
+        log_backoffs[old] = self.log_backoffs
+        contexts = np.ascontiguousarray(contexts)
+        return Level(contexts, np.cumsum(sizes), self.words, self.log_probs, log_backoffs)
+
+
+def link_levels(levels: list[Level], unseen_backoff: float) -> tuple[list[Level], list[np.ndarray]]:
+    """Give every context a parent, adding those that are missing, as in some ARPA files.
+
+    Returns the levels, and the parents of the contexts of each level but the first.
+    """
+    levels = list(levels)
+    links = []
+    for upper in range(len(levels) - 1, 0, -1):
+        contexts, parents = levels[upper].contexts, levels[upper].parents
+        if parents is None:
+            parents = find_parents(contexts, levels[upper - 1].contexts)
+        if len(parents) and parents.min() < 0:
+            missing = contexts[:-1, parents < 0]
+            levels[upper - 1] = levels[upper - 1].with_contexts(missing, unseen_backoff)
+            parents = find_parents(contexts, levels[upper - 1].contexts)
+        links.append(parents)
+    return levels, links[::-1]

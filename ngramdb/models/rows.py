@@ -1,0 +1,133 @@
+"""Reads a model's n-grams back as rows, a block at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ngramdb.compiled import kernel, prefetch
+from ngramdb.counts.partitions import continues_word
+from ngramdb.models import scoring, trie
+from ngramdb.models.index import Index
+from ngramdb.models.trie import CELL, EMPTY, FOLLOWER_CELLS
+from ngramdb.text.special import UNK
+
+BATCH = 256
+
+
+@dataclass(frozen=True)
+class Rows:
+    """N-grams of one order. Those of a context are adjacent; otherwise they are in no order."""
+
+    words: np.ndarray
+    """uint32 ids, a row for each n-gram, w1 first."""
+    log_probs: np.ndarray
+
+
+def parts(index: Index, order: int) -> list[int]:
+    """The blocks that hold each n-gram of an order once."""
+    if order == 1:
+        return [0]
+    keys = index.block_keys.tolist()
+    return [block for block, key in enumerate(keys) if order > 2 or not continues_word(key)]
+
+
+def read_rows(index: Index, order: int, block: int) -> Rows:
+    if order == 1:
+        words = np.arange(index.word_count, dtype=np.uint32)[:, None]
+        return Rows(words, log_probs_of(index, words).astype(np.float32))
+    contexts, nodes = read_contexts(index, order - 1, block)
+    level = (index.address, block, order - 1)
+    return Rows(*_expand(*level, contexts, nodes, False)[:2])
+
+
+def read_contexts(index: Index, depth: int, block: int) -> tuple[np.ndarray, np.ndarray]:
+    """A block's contexts of one length, w1 first, and the address of each one's node."""
+    keys = [*index.block_keys[block : block + 2].tolist(), index.word_count << trie.WORD_BITS]
+    first, end = keys[0] >> trie.WORD_BITS, -(-keys[1] >> trie.WORD_BITS)
+    contexts = np.arange(first, end, dtype=np.uint32)[:, None]
+    nodes = _first_nodes(index.address, block, first, end)
+    for shorter in range(1, depth):
+        contexts, _, nodes = _expand(index.address, block, shorter, contexts, nodes, True)
+    return contexts, nodes
+
+
+def all_rows(index: Index, order: int) -> Iterator[Rows]:
+    return (read_rows(index, order, block) for block in parts(index, order))
+
+
+def log_probs_of(index: Index, words: np.ndarray) -> np.ndarray:
+    """The model's log10 probability of each row's last word after the others."""
+    history = np.full(words.shape, scoring.UNSCORED, np.int8)
+    history[:, -1] = words.shape[1] - 1
+    ids = np.ascontiguousarray(words, np.uint32).ravel()
+    log_probs, _ = scoring.score_stream(index.address, ids, history.ravel())
+    return np.ascontiguousarray(log_probs.reshape(words.shape)[:, -1])
+
+
+def log_backoffs_of(index: Index, words: np.ndarray) -> np.ndarray:
+    """The log10 backoff weight of each row as a context."""
+    log_backoffs = np.full(len(words), index.rule.unseen_backoff, np.float32)
+    if words.shape[1] < index.order:
+        _look_up_backoffs(index.address, np.ascontiguousarray(words), log_backoffs)
+    return log_backoffs
+
+
+@kernel
+def _first_nodes(model: int, block: int, first: int, end: int) -> Any:
+    nodes = np.empty(end - first, np.int64)
+    for word in range(first, end):
+        nodes[word - first] = trie.first_node(model, block, word)
+    return nodes
+
+
+@kernel
+def _expand(
+    model: int, block: int, depth: int, contexts: Any, nodes: Any, to_children: bool
+) -> tuple[Any, Any, Any]:
+    """The words, log10 values and addresses of the nodes' children or followers."""
+    order = trie.field(model, trie.ORDER)
+    cells = trie.node_cells(depth, order)
+    name = trie.FIRST_CHILD if to_children else trie.FIRST_FOLLOWER
+    width = CELL * (trie.node_cells(depth + 1, order) if to_children else FOLLOWER_CELLS)
+    array = trie.NODES if to_children else trie.FOLLOWERS
+    level = trie.level_array(model, block, depth + to_children, array)
+    most = trie.cell(nodes[-1], name + cells) if len(nodes) else 0
+    words = np.empty((most, depth + 1), np.uint32)
+    values, addresses = np.empty(most, np.float32), np.empty(most, np.int64)
+    count = 0
+    for i in range(len(nodes)):
+        first, size = trie.run_of(nodes[i], cells, name)
+        for slot in range(level + width * first, level + width * (first + size), width):
+            word = trie.cell(slot, trie.WORD)
+            if word != EMPTY:
+                for position in range(depth):
+                    words[count, position + to_children] = contexts[i, position]
+                words[count, 0 if to_children else depth] = word
+                values[count], addresses[count] = trie.log10_at(slot), slot
+                count += 1
+    return words[:count], values[:count], addresses[:count]
+
+
+@kernel
+def _look_up_backoffs(model: int, words: Any, log_backoffs: Any) -> None:
+    order, length = trie.field(model, trie.ORDER), words.shape[1]
+    blocks, nodes, sizes = np.empty((3, BATCH), np.int64)
+    for start in range(0, len(words), BATCH):
+        rows = words[start : start + BATCH]
+        for i in range(len(rows)):
+            blocks[i] = trie.find_block(model, rows[i, -1], rows[i, -2] if length > 1 else UNK)
+            nodes[i] = trie.first_node(model, blocks[i], rows[i, -1])
+        for depth in range(1, length):
+            cells = trie.node_cells(depth + 1, order)
+            for i in range(len(rows)):
+                sizes[i] = 0
+                if nodes[i]:
+                    nodes[i], sizes[i] = trie.child_run(model, blocks[i], depth, nodes[i])
+                    prefetch(nodes[i] + CELL * cells * trie.home(rows[i, -depth - 1], sizes[i]))
+            for i in range(len(rows)):
+                nodes[i] = trie.find(nodes[i], sizes[i], cells, rows[i, -depth - 1])
+        for i in range(len(rows)):
+            if nodes[i]:
+                log_backoffs[start + i] = trie.log10_at(nodes[i])

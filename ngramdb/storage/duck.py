@@ -1,0 +1,69 @@
+"""DuckDB connections, and the safe way to put names and paths into SQL."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ngramdb.errors import OptionError
+
+Connection = duckdb.DuckDBPyConnection
+LEAST_MEMORY = 128 * 10**6
+
+
+def connect(threads: int, memory: int, spill_folder: Path) -> Connection:
+    """An in-memory database. It makes `spill_folder` only if it needs it, and removes it."""
+    config: dict[str, Any] = {
+        "threads": threads,
+        "memory_limit": f"{max(memory, LEAST_MEMORY)}B",
+        "temp_directory": str(spill_folder),
+        "autoinstall_known_extensions": False,
+    }
+    connection = duckdb.connect(config=config)
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+@contextmanager
+def task_connection(scratch: Path, memory: int, threads: int = 1) -> Iterator[Connection]:
+    """A connection for one step of a write, which spills into the write's scratch folder."""
+    try:
+        with connect(threads, memory, scratch / f"duckdb-{os.urandom(8).hex()}") as connection:
+            yield connection
+    except duckdb.OutOfMemoryException as error:
+        raise OptionError(
+            "A query ran out of memory. Raise --memory, or lower --threads."
+        ) from error
+    except duckdb.IOException as error:
+        raise OSError(str(error)) from error
+
+
+def register_stream(connection: Connection, name: str, rows: Any) -> None:
+    """Let one query read Arrow batches directly, not through `pyarrow.dataset` and its threads."""
+    connection.register(name, rows.__arrow_c_stream__())
+
+
+def literal(text: str) -> str:
+    """A string constant, for the places where SQL takes no parameter."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def parquet_scan(paths: Iterable[Path]) -> str:
+    """Read exactly these files: their paths are neither globs nor Hive partitions."""
+    names = ", ".join(literal(glob.escape(str(path))) for path in paths)
+    return f"read_parquet([{names}], hive_partitioning = false)"
+
+
+@cache
+def _template(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
+
+
+def statement(module_file: str, name: str, **fragments: object) -> str:
+    """`sql/NAME.sql` beside a module, with its column lists and tables filled in."""
+    return _template(Path(module_file).with_name("sql") / f"{name}.sql").format(**fragments)

@@ -1,0 +1,200 @@
+"""A store's folder: one writer at a time, atomic commits, and a stable view for readers.
+
+A write puts new files in new folders, and then replaces the state in one catalog transaction.
+"""
+
+import fcntl
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ngramdb.errors import StoreError
+from ngramdb.storage import catalog, leases
+from ngramdb.storage.files import sync_folder
+from ngramdb.storage.records import State
+
+CATALOG = "catalog.sqlite"
+UNBORN_CATALOG = "catalog.unborn"
+"""The catalog's name until the first commit, so that a killed first write leaves no store."""
+WRITE_LOCK = "write.lock"
+SCRATCH = "scratch"
+SCRATCH_PREFIX = "ngramdb-scratch-"
+
+log = logging.getLogger("ngramdb")
+
+
+def is_store(path: str | os.PathLike[str]) -> bool:
+    return (Path(path).expanduser() / CATALOG).is_file()
+
+
+class Transaction:
+    """One write. Nothing that it does is visible before `commit`."""
+
+    def __init__(self, root: Path, catalog_path: Path, state: State, scratch: Path) -> None:
+        self.root = root
+        self.state = state
+        self.scratch = scratch
+        self._catalog = catalog_path
+
+    def new_folder(self, kind: str) -> str:
+        """Make a folder under `segments` or `models`, and return its path within the store."""
+        folder = f"{kind}/{os.urandom(8).hex()}"
+        (self.root / folder).mkdir(parents=True)
+        return folder
+
+    def commit(self, **changes: Any) -> None:
+        """Store the state with these fields replaced. A transaction may commit several times."""
+        state = replace(self.state, generation=self.state.generation + 1, **changes)
+        for folder in state.folders.keys() - self.state.folders.keys():
+            path = self.root / folder
+            for made in (*path.glob("*/"), path, path.parent, self.root):
+                sync_folder(made)
+        leases.publish(self.root, state)
+        catalog.write(self._catalog, state)
+        if self._catalog.name == UNBORN_CATALOG:
+            self._catalog = self._catalog.rename(self.root / CATALOG)
+            sync_folder(self.root)
+        self.state = state
+
+
+class StoreFolder:
+    """Reads and writes one store. `state` stays as it was read until `refresh` or a write."""
+
+    def __init__(self, path: str | os.PathLike[str], first_state: State | None = None) -> None:
+        """With `first_state`, the first commit creates the store if it is not there."""
+        self._lease: BinaryIO | None = None
+        self.root = Path(path).expanduser().resolve()
+        self._first_state = first_state
+        if first_state and not is_store(self.root):
+            self._check_vacant()
+            self.state = first_state
+        else:
+            self.refresh()
+
+    @property
+    def writable(self) -> bool:
+        return os.access(self.root, os.W_OK)
+
+    def refresh(self) -> None:
+        if not is_store(self.root):
+            problem = "is not an ngramdb store" if self.root.exists() else "does not exist"
+            raise StoreError(
+                f"{self.root} {problem}. Check the path, or make a store with `ngramdb ingest`."
+            )
+        state = catalog.read(self.root / CATALOG)
+        while not (lease := leases.hold(self.root, state)):
+            state, previous = catalog.read(self.root / CATALOG), state
+            if state.generation == previous.generation:
+                break  # copied without its leases
+        self._release()
+        self.state, self._lease = state, lease
+
+    def close(self) -> None:
+        """Let go of the files, and delete those that were kept only for this reader."""
+        was_open = self._lease is not None
+        self._release()
+        if was_open and leases.is_superseded(self.root, self.state):
+            with suppress(OSError, StoreError), (self.root / WRITE_LOCK).open("r+b") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._sweep()
+
+    @contextmanager
+    def write(self, temp_dir: Path | None = None) -> Iterator[Transaction]:
+        """Wait for other writers, and begin from the newest state."""
+        made_root = not self.root.exists()
+        try:
+            with self._write_lock():
+                try:
+                    yield self._begin(temp_dir)
+                finally:
+                    self._end(made_root)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot write to {self.root}: {error}. The store is intact. "
+                "Check the permissions and the free disk space, and try again."
+            ) from error
+
+    def _begin(self, temp_dir: Path | None) -> Transaction:
+        if self._first_state and not is_store(self.root):
+            path = self.root / UNBORN_CATALOG
+            path.write_bytes(b"")
+            path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
+            catalog.create(path, self._first_state)
+        else:
+            path = self.root / CATALOG
+            before = self.state
+            self.refresh()
+            if (before.order, before.tokenizer) != (self.state.order, self.state.tokenizer):
+                raise StoreError(
+                    f"Another process has just made {self.root} with another order or tokenizer. "
+                    "Run this again to use its settings, or choose another folder."
+                )
+        self._sweep()
+        scratch = self.root / SCRATCH
+        if temp_dir:
+            # The link tells the next write what to clear if this one is killed.
+            scratch.symlink_to(temp_dir.resolve() / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}")
+        scratch.resolve().mkdir(parents=True)
+        return Transaction(self.root, path, self.state, scratch.resolve())
+
+    def _end(self, made_root: bool) -> None:
+        if is_store(self.root):
+            self.refresh()
+            self._sweep()
+        elif (self.root / UNBORN_CATALOG).exists():
+            self._sweep()
+            for name in (leases.LEASES, *leases.DATA_FOLDERS):
+                shutil.rmtree(self.root / name, ignore_errors=True)
+            for name in (f"{UNBORN_CATALOG}-journal", UNBORN_CATALOG, WRITE_LOCK):
+                (self.root / name).unlink(missing_ok=True)
+            if made_root:
+                with suppress(OSError):  # a waiting writer may have moved in
+                    self.root.rmdir()
+
+    def _sweep(self) -> None:
+        scratch = self.root / SCRATCH
+        if not scratch.is_symlink() or scratch.resolve().name.startswith(SCRATCH_PREFIX):
+            shutil.rmtree(scratch.resolve(), ignore_errors=True)
+        if scratch.is_symlink():
+            scratch.unlink()
+        current = catalog.read(self.root / CATALOG) if is_store(self.root) else self.state
+        leases.sweep(self.root, current)
+
+    @contextmanager
+    def _write_lock(self) -> Iterator[None]:
+        path = self.root / WRITE_LOCK
+        while True:
+            self.root.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    log.warning("Waiting for another writer of %s to finish.", self.root)
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                if os.fstat(lock.fileno()).st_nlink:  # a failed first write deletes its lock
+                    yield
+                    return
+
+    def _check_vacant(self) -> None:
+        if self.root.is_dir():
+            names = {path.name for path in self.root.iterdir()} - {WRITE_LOCK, "lost+found"}
+            if not names or names & {UNBORN_CATALOG, CATALOG}:
+                return
+        if self.root.exists():
+            raise StoreError(
+                f"{self.root} is not an ngramdb store, and is not an empty folder. "
+                "Name an existing store, or a new or empty folder."
+            )
+
+    def _release(self) -> None:
+        if self._lease:
+            self._lease.close()
+            self._lease = None
+
+    def __del__(self) -> None:
+        self._release()

@@ -1,0 +1,128 @@
+"""What the catalog knows about a store, as plain immutable values."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ngramdb.errors import OptionError, StoreError
+
+MAX_ORDER = 16
+DEFAULT_ORDER = 5
+DEFAULT_SOURCE = "main"
+DEFAULT_MODEL = "default"
+
+
+class Fingerprint(NamedTuple):
+    size: int
+    checksum: str
+
+
+Files = dict[str, Fingerprint]
+"""The files of a folder, by their path within it."""
+
+
+@dataclass(frozen=True)
+class Segment:
+    """An immutable folder of count tables."""
+
+    folder: str
+    source: str
+    sentences: int
+    words: int
+    ngrams: list[int]
+    """Rows in the table of each order."""
+    partitions: list[int]
+    """The first key of each partition; see `counts.partitions`."""
+    cutoff: int = 0
+    """For imported counts that lack their rare n-grams, the least count kept. Else 0."""
+    files: Files = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file whose content a source holds."""
+
+    source: str
+    digest: str
+    path: str
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    name: str
+    folder: str
+    smoothing: str
+    """The estimator; or `imported`, `mixture` or `pruned`."""
+    ngrams: list[int]
+    tokenizer: dict[str, Any]
+    parameters: dict[str, Any]
+    """What was chosen or estimated, such as the discounts."""
+    recipe: dict[str, Any] | None = None
+    """The training options that build it again, if it was trained."""
+    counts_version: int = 0
+    """The store's `counts_version` when it was made."""
+    files: Files = field(default_factory=dict)
+
+    @property
+    def order(self) -> int:
+        return len(self.ngrams)
+
+
+@dataclass(frozen=True)
+class State:
+    """A store as of one commit."""
+
+    order: int
+    tokenizer: dict[str, Any]
+    generation: int = 0
+    counts_version: int = 0
+    """Rises whenever any count changes."""
+    segments: tuple[Segment, ...] = ()
+    inputs: tuple[Input, ...] = ()
+    models: tuple[ModelRecord, ...] = ()
+
+    @property
+    def sources(self) -> list[str]:
+        return list(dict.fromkeys(segment.source for segment in self.segments))
+
+    @property
+    def folders(self) -> dict[str, Files]:
+        parts: tuple[Segment | ModelRecord, ...] = (*self.segments, *self.models)
+        return {part.folder: part.files for part in parts}
+
+    def segments_of(self, sources: str | Iterable[str] | None) -> list[Segment]:
+        """The segments of the named sources, or of all if none is named."""
+        names = [sources] if isinstance(sources, str) else list(sources or self.sources)
+        for name in names:
+            if name not in self.sources:
+                raise StoreError(f"There is no source {name!r}. {_choices(self.sources)}")
+        return [segment for segment in self.segments if segment.source in names]
+
+    def find_model(self, name: str) -> ModelRecord | None:
+        return next((model for model in self.models if model.name == name), None)
+
+    def model(self, name: str) -> ModelRecord:
+        if record := self.find_model(name):
+            return record
+        names = [model.name for model in self.models]
+        raise StoreError(f"There is no model {name!r}. {_choices(names)}")
+
+    def check_order(self, order: int) -> int:
+        if order < 1:
+            raise OptionError(f"The order must be at least 1, not {order}.")
+        if order > self.order:
+            raise OptionError(
+                f"Order {order} is above the store's order, {self.order}. Use at most "
+                f"{self.order} words, or ingest the text into a new store with --order {order}."
+            )
+        return order
+
+
+def _choices(names: list[str]) -> str:
+    return f"The store has: {', '.join(map(repr, names))}." if names else "The store has none."
+
+
+def check_name(kind: str, name: str) -> str:
+    if not name.strip() or "\0" in name:
+        raise OptionError(f"{name!r} cannot name a {kind}. Use a name with a visible character.")
+    return name

@@ -1,0 +1,76 @@
+"""Several input files read as one text."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ngramdb.errors import InputError
+from ngramdb.progress import progress
+from ngramdb.text.files import AnyPath, display_name, expand
+from ngramdb.text.options import ReadOptions
+from ngramdb.text.readers import Reader, Records
+from ngramdb.text.tokenizers import Tokenizer
+
+log = logging.getLogger("ngramdb")
+
+
+class Corpus:
+    def __init__(
+        self, paths: AnyPath | Iterable[AnyPath], tokenizer: Tokenizer, options: ReadOptions
+    ) -> None:
+        given = (
+            [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else list(paths)
+        )
+        self._named = set(map(Path, given))
+        self._options = options
+        self.readers = [
+            Reader(
+                path,
+                options,
+                split_sentences=tokenizer.split_sentences,
+                limit_words=tokenizer.splits_on_spaces,
+            )
+            for path in expand(given)
+        ]
+
+    @property
+    def skipped(self) -> int:
+        return sum(reader.skipped for reader in self.readers)
+
+    def blocks(self, description: str) -> Iterator[tuple[int, bytes]]:
+        """Each block of lines, with the number of its file."""
+        for number, reader, report in self._tracked(description):
+            for block in reader.blocks():
+                yield number, block
+                report()
+
+    def records(self, description: str, keep_fields: bool = True) -> Iterator[Records]:
+        for _, reader, report in self._tracked(description):
+            for records in reader.records(keep_fields):
+                yield records
+                report()
+
+    def require_text(self, tokens: Sequence[int] | np.ndarray) -> None:
+        """Refuse an empty file, given each one's tokens. A folder may have some empty shards."""
+        for reader, count in zip(self.readers, tokens, strict=True):
+            if count:
+                continue
+            name = display_name(reader.path)
+            if not any(tokens) or (
+                reader.path in self._named and not self._options.skip_bad_records
+            ):
+                raise InputError(f"{name} is empty: it has no words. Name files that hold text.")
+            log.warning("%s has no words, and was left out.", name)
+
+    def _tracked(self, description: str) -> Iterator[tuple[int, Reader, Callable[[], None]]]:
+        sizes = [reader.size for reader in self.readers]
+        with progress(description, None if None in sizes else sum(filter(None, sizes))) as report:
+            done = 0
+            for number, reader in enumerate(self.readers):
+                yield number, reader, lambda: report(done + reader.position)  # noqa: B023
+                done += reader.position
+                if reader.skipped:
+                    name = display_name(reader.path)
+                    log.warning("%s: skipped %d bad record(s).", name, reader.skipped)

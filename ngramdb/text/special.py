@@ -1,0 +1,4 @@
+"""The three words that every vocabulary begins with."""
+
+UNK, BOS, EOS = 0, 1, 2
+SPECIAL_WORDS = ("<unk>", "<s>", "</s>")

@@ -1,0 +1,84 @@
+"""Words numbered from 0, in a table that compiled code can search."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from ngramdb.text import buffers
+from ngramdb.text import words as kernels
+from ngramdb.text.special import SPECIAL_WORDS
+
+
+class Vocabulary:
+    """A growing set of words that begins with `<unk>`, `<s>` and `</s>`."""
+
+    def __init__(self, words: Iterable[str] | pa.Array | None = None) -> None:
+        self._size = 0
+        self.slots = np.zeros(2, np.uint64)
+        self._ends = np.zeros(1, np.int64)
+        self._letters = np.empty(0, np.uint8)
+        self.add(buffers.from_words(SPECIAL_WORDS))
+        if words is not None:
+            self.add(words)
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def ends(self) -> np.ndarray:
+        return self._ends[: self._size + 1]
+
+    @property
+    def letters(self) -> np.ndarray:
+        return self._letters[: self._ends[self._size]]
+
+    @property
+    def words(self) -> pa.Array:
+        return buffers.strings(self.letters.tobytes(), self.ends.copy())
+
+    def add(self, words: Iterable[str] | pa.Array | pa.ChunkedArray) -> np.ndarray:
+        """The number of each word. New ones are numbered in the order given."""
+        return self._number(buffers.as_texts(words), add=True)
+
+    def find(self, words: Iterable[str] | pa.Array | pa.ChunkedArray) -> np.ndarray:
+        """The number of each word, or -1."""
+        return self._number(buffers.as_texts(words), add=False)
+
+    def encode(self, text: bytes) -> np.ndarray:
+        """Verbatim lines as word numbers, with EOS after each sentence. New words are added."""
+        letters = np.frombuffer(text, np.uint8)
+        ids = np.empty(len(text) + 1, np.uint32)
+        at = count = 0
+        while at < len(text):
+            self._reserve(max(self._size, len(text) // 100), len(text) - at)
+            self._size, at, count = kernels.encode_sentences(*self._table, letters, at, ids, count)
+        return ids[:count]
+
+    @property
+    def _table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        return self.slots, self._ends, self._letters, self._size
+
+    def _number(self, words: pa.Array, add: bool) -> np.ndarray:
+        text, offsets = buffers.unpack(words)
+        if add:
+            self._reserve(len(words), int(offsets[-1] - offsets[0]))
+        ids = np.empty(len(words), np.int32)
+        self._size = kernels.number_words(*self._table, text, offsets, add, ids)
+        return ids
+
+    def _reserve(self, words: int, letters: int) -> None:
+        used = int(self._ends[self._size])
+        if used + letters > len(self._letters):
+            self._letters = _grown(self.letters, 2 * used + letters)
+        if 4 * (self._size + words) >= len(self.slots):
+            slot_count = 1 << (2 * (self._size + words)).bit_length()
+            self._ends = _grown(self.ends, slot_count // 2 + 1)
+            self.slots = np.zeros(2 * slot_count, np.uint64)
+            kernels.fill_slots(*self._table)
+
+
+def _grown(array: np.ndarray, size: int) -> np.ndarray:
+    larger = np.empty(size, array.dtype)
+    larger[: len(array)] = array
+    return larger

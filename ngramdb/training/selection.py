@@ -1,0 +1,136 @@
+"""Chooses the counts that a model is trained on: its sources, and its vocabulary."""
+
+import logging
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ngramdb.counts import tables
+from ngramdb.counts.layout import table_paths
+from ngramdb.counts.merge import merge
+from ngramdb.counts.rollup import Destination
+from ngramdb.counts.tables import CountTables, read_words, to_arrow, to_numpy
+from ngramdb.errors import InputError, OptionError, StoreError
+from ngramdb.storage import duck
+from ngramdb.storage.records import Segment, State
+from ngramdb.storage.resources import Resources
+from ngramdb.text import buffers, rules
+from ngramdb.text.options import ReadOptions
+from ngramdb.text.readers import Reader
+from ngramdb.text.special import BOS, SPECIAL_WORDS, UNK
+from ngramdb.text.tokenizers import Tokenizer
+from ngramdb.training.recipe import Recipe
+
+TALLIED_COUNTS = 6
+
+log = logging.getLogger("ngramdb")
+
+
+@dataclass(frozen=True)
+class TrainingCounts:
+    """One segment that holds all the chosen text, with the chosen vocabulary."""
+
+    tables: CountTables
+    scratch: Path
+    resources: Resources
+
+    @cached_property
+    def words(self) -> pa.Array:
+        """By store id."""
+        return read_words(self.tables.root, [self.tables.segment])
+
+    def counts_of_counts(self, order: int, adjusted: bool) -> list[int]:
+        scan = duck.parquet_scan(table_paths(self.tables.root, self.tables.segment, order))
+        query = duck.statement(
+            tables.__file__,
+            "counts_of_counts",
+            ngrams=f"{scan} WHERE w1 != {BOS}" if order == 1 else scan,
+            counted="continuation_count" if adjusted else "count",
+            most=TALLIED_COUNTS + 1,
+        )
+        resources = self.resources
+        with duck.task_connection(self.scratch, resources.task_memory, resources.threads) as db:
+            found = dict(db.sql(query).fetchall())
+        return [found.get(count, 0) for count in range(TALLIED_COUNTS + 1)]
+
+
+def select_counts(
+    root: Path, state: State, recipe: Recipe, scratch: Path, resources: Resources
+) -> TrainingCounts:
+    """A stored segment if one serves as it is; else the counts are taken again, in `scratch`.
+
+    The result serves any method, at the recipe's order or below.
+    """
+    segments = state.segments_of(recipe.sources)
+    if not segments:
+        raise StoreError(f"{root} has no counts to train on. Add text with `ngramdb ingest`.")
+    replacements = _replacements(root, segments, recipe, Tokenizer(**state.tokenizer))
+    if len(segments) == 1 and replacements is None:
+        return TrainingCounts(CountTables(root, segments[0]), scratch, resources)
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    with tempfile.TemporaryDirectory(dir=scratch) as spills:
+        destination = Destination(scratch, folder.name, "", recipe.order, Path(spills))
+        merged = merge(root, segments, destination, resources, replacements)
+    return TrainingCounts(CountTables(scratch, merged), scratch, resources)
+
+
+def _replacements(
+    root: Path, segments: list[Segment], recipe: Recipe, tokenizer: Tokenizer
+) -> np.ndarray | None:
+    """The id that each id becomes, or None if every word stays."""
+    if (recipe.min_count, recipe.max_vocab, recipe.vocab) == (None, None, None):
+        return None
+    words = read_words(root, segments)
+    counts = np.zeros(len(words), np.int64)
+    for segment in segments:
+        unigrams = CountTables(root, segment).read(1)
+        counts[unigrams.word(1)] += unigrams.counts
+    counts[: len(SPECIAL_WORDS)] = 0
+    kept = np.flatnonzero(counts >= (recipe.min_count or 1))
+    if recipe.vocab is not None:
+        written = read_word_list(Path(recipe.vocab), tokenizer)
+        listed = buffers.as_texts(list({_as_stored(word, tokenizer) for word in written}))
+        found = pc.indices_nonzero(pc.is_in(words, listed))
+        kept = np.intersect1d(kept, np.from_dlpack(found).astype(np.int64))
+        if absent := len(listed) - len(found):
+            log.warning("%d listed word(s) never occur in the text, and were left out.", absent)
+    if recipe.max_vocab is not None:
+        # Ties go by spelling, which unlike an id does not depend on the order of ingests.
+        ranked = pa.table({"count": to_arrow(counts[kept]), "word": words.take(to_arrow(kept))})
+        ranks = pc.sort_indices(ranked, [("count", "descending"), ("word", "ascending")])
+        kept = kept[to_numpy(pa.chunked_array([ranks]))[: recipe.max_vocab]]
+    if len(kept) == np.count_nonzero(counts):
+        return None
+    if len(kept) == 0:
+        raise OptionError("No word of the text is left. Lower --min-count, or check --vocab.")
+    replacements = np.full(len(words), UNK, np.uint32)
+    replacements[kept] = kept
+    replacements[: len(SPECIAL_WORDS)] = range(len(SPECIAL_WORDS))
+    return replacements
+
+
+def read_word_list(path: Path, tokenizer: Tokenizer) -> list[str]:
+    """A file with one word on each line."""
+    words = []
+    lines = b"".join(Reader(path, ReadOptions(format="text")).blocks()).decode().split("\n")
+    for number, line in enumerate(lines, start=1):
+        fields = rules.tokens(line if tokenizer.name == "verbatim" else rules.tidy(line)[0])
+        if len(fields) > 1:
+            raise InputError(
+                f"{path}, line {number}: {line[:60]!r} is more than one word. "
+                "Put each word on a line of its own, without counts."
+            )
+        words += fields
+    if not words:
+        raise InputError(f"{path} is empty. List one word on each line.")
+    return words
+
+
+def _as_stored(word: str, tokenizer: Tokenizer) -> str:
+    tokens = tokenizer.split(word) if tokenizer.splits_on_spaces else []
+    return tokens[0] if len(tokens) == 1 else tokenizer.fold(word)

@@ -1,0 +1,82 @@
+import json
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import ngramdb
+from ngramdb.cli.main import run
+from ngramdb.counts import partitions
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the reference corpora are not at ../shared/data")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def small_store(data, tmp_path_factory):
+    """The small corpus at order 5. Tests may add models under names of their own."""
+    with ngramdb.create(tmp_path_factory.mktemp("small") / "store") as store:
+        store.ingest(data / "small" / "train.txt")
+        yield store
+
+
+@pytest.fixture
+def make_store(tmp_path):
+    """Makes a new store from lines of text."""
+    numbers = count()
+
+    def make(lines, order=3, **options):
+        store = ngramdb.create(tmp_path / f"store-{next(numbers)}", order, **options)
+        store.ingest_texts(lines)
+        return store
+
+    return make
+
+
+@pytest.fixture
+def tiny_partitions(monkeypatch):
+    """Cuts even a short text into many partitions, and gives its frequent words several."""
+    monkeypatch.setattr(partitions, "SAMPLE_RATE", 1)
+    monkeypatch.setattr(partitions, "LEAST_ROWS", 1)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        assert self.status == 0, self.err
+        return [json.loads(line) for line in self.out.split("\n") if line]
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs a command in this process."""
+
+    def invoke(*arguments):
+        capfd.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Outcome(status, *capfd.readouterr())
+
+    return invoke
