@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -80,3 +81,14 @@ def cli(capfd):
         return Outcome(status, *capfd.readouterr())
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def novels_store(data, tmp_path_factory):
+    """The 46M-word novels at order 5, with their default model. It is deleted afterwards."""
+    path = tmp_path_factory.mktemp("novels") / "store"
+    with ngramdb.create(path) as store:
+        store.ingest(sorted(data.glob("novels/train-*.txt.zst")))
+        store.model()
+        yield store
+    shutil.rmtree(path)
