@@ -5,6 +5,7 @@ file inlines, delete the `__pycache__` folders.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -14,16 +15,17 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 Kernel = Callable[..., Any]
+_njit: Kernel = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def kernel(function: Kernel) -> Any:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return _njit(cache=True, nogil=True)(function)
 
 
 def inline(function: Kernel) -> Kernel:
     """A helper that is compiled into the kernels that call it."""
-    return numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)(function)
+    return _njit(forceinline=True, no_cpython_wrapper=True)(function)
 
 
 @intrinsic

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Unpack
 from ngramdb.api.base import StoreBase
 from ngramdb.errors import DamagedStoreError
 from ngramdb.storage.folder import Transaction
-from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, State, check_name
+from ngramdb.storage.records import DEFAULT_MODEL, Files, ModelRecord, State, check_name
 from ngramdb.storage.resources import ResourceOptions, Resources
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Modelling(StoreBase):
         from ngramdb.training.training import keep_inputs, train_model
 
         state, folder = transaction.state, transaction.new_folder("models")
-        files = {}
+        files: Files = {}
         if name == DEFAULT_MODEL:
             recipe, files = keep_inputs(recipe, self.tokenizer, self.path / folder)
         counts = select_counts(self.path, state, recipe, transaction.scratch, resources)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 import numpy as np
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
     from ngramdb.text.files import AnyPath
 
-    Texts = Iterable[str] | pa.Array | pa.ChunkedArray
+    Texts: TypeAlias = Iterable[str] | pa.Array | pa.ChunkedArray
 
 Context = str | Sequence[str]
 """Text, or its tokens. It is taken as given: write `<s>` for the start of a sentence."""
@@ -81,7 +81,7 @@ class Model:
         """The log10 probability of a text. Each line is a sentence; an empty text scores 0."""
         content = self.tokenizer.normalize(text).encode()
         if len(content) <= SHORT_BYTES:
-            return score_short(self._address, content, bos, eos)  # type: ignore[no-any-return]
+            return score_short(self._address, content, bos, eos)
         return float(self._totals(*_one_record(content), bos, eos)[scoring.LOG10_PROB, 0])
 
     def full_scores(self, text: str, bos: bool = True, eos: bool = True) -> list[TokenScore]:

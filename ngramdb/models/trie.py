@@ -129,7 +129,7 @@ def run_of(node: int, cells: int, name: int) -> tuple[Any, Any]:
 
 @inline
 def slots_for(entries: int) -> int:
-    return entries if entries <= LIST_LIMIT else entries + (entries + 3) // 4
+    return entries if entries <= LIST_LIMIT else entries + (entries + 5) // 6
 
 
 @inline

@@ -104,6 +104,6 @@ def _interpolate(
     for context in range(len(spent)):
         spent[context] = max(denominators[context] - spent[context], 0.0) / denominators[context]
     for i in range(len(own)):
-        context = np.uint64(context_of_row[i])
-        own[i] = own[i] / denominators[context] + spent[context] * lower[i]
+        at = np.uint64(context_of_row[i])
+        own[i] = own[i] / denominators[at] + spent[at] * lower[i]
     return own, spent

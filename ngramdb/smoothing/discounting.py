@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ log = logging.getLogger("ngramdb")
 
 @dataclass(frozen=True)
 class AbsoluteDiscounting(Interpolating):
-    options = ("discount", "dev")
+    options: ClassVar[tuple[str, ...]] = ("discount", "dev")
     discounts: list[list[float]]
     """For each order, the discount of count 1, 2 and so on. The last serves all higher counts."""
 

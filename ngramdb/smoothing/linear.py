@@ -20,6 +20,6 @@ class LinearInterpolation(Interpolating):
         return cls([0.0] * (settings.order + 1 - len(given)) + given)
 
     def discounted(self, order: int, counts: np.ndarray) -> np.ndarray:
-        # An order's share of the weights up to it rescales them wherever longer contexts are unseen.
+        # Its share of the weights up to it: this rescales them where longer contexts are unseen.
         so_far = sum(self.lambdas[: order + 1])
         return counts * (self.lambdas[order] / so_far if so_far else 1.0)

@@ -140,7 +140,7 @@ def encode_sentences(
             end, key = scan_word(source, at, len(text))
             word, size = _add_word(table, size, source, at, end, key)
             at = end + (end < len(text) and source[end] == 32)
-            boundary = word == BOS or word == EOS
+            boundary = BOS <= word <= EOS
             ids[count] = word
             count += not boundary
         if boundary and count > 0 and ids[count - 1] != EOS:

@@ -130,7 +130,7 @@ class _Estimator:
             self.vocabulary_size,
             counts_to_smooth(ngrams, adjusted),
             *find_runs(ngrams.columns[:-1]),
-            kept=ngrams.counts > threshold if threshold else None,
+            ngrams.counts > threshold if threshold else None,
         )
 
 

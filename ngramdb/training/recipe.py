@@ -68,7 +68,7 @@ class Recipe:
             if option not in takes:
                 others = ", ".join(name for name, m in METHODS.items() if option in m.options)
                 raise OptionError(
-                    f"{self.smoothing} has no --{option}. Leave it out, or use --smoothing {others}."
+                    f"{self.smoothing} has no --{option}. Leave it out, or use one of: {others}."
                 )
         if len(given) > 1:
             raise OptionError(f"--dev tunes --{given[0]}, so give one of the two.")
