@@ -15,7 +15,8 @@ TOPICS = {
     "ingesting": ["ingest", "info"],
     "querying": ["count", "top", "search", "collocations", "keywords", "overlap", "sql", "schema"],
     "modelling": ["train", "perplexity", "prob", "predict", "sample"],
-    "exchanging": ["score", "export", "import", "mix", "prune"],
+    "scoring": ["score"],
+    "exchanging": ["export", "import", "mix", "prune"],
     "evaluating": ["explain", "stats", "split", "compare", "crossval", "heldout", "rerank"],
     "maintaining": ["drop", "compact", "verify", "export-counts", "import-counts"],
 }

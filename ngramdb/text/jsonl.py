@@ -1,44 +1,81 @@
-"""JSON Lines: one object a line. Arrow reads the text alone; Python reads whole or bad rows."""
+"""JSON Lines: one object a line. Arrow reads regular blocks; Python reads the others."""
 
+import io
 import json
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
+from ngramdb.errors import InputError
 from ngramdb.text import buffers
 from ngramdb.text.options import ReadOptions
 from ngramdb.text.source import Records, Source
 
 Row = dict[str, Any]
+_SAMPLE_ROWS = 100
+_FLAT_TYPES = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    type(None): pa.null(),
+}
 
 
-def records(source: Source, keep_fields: bool) -> Iterator[Records]:
+class Objects(Records):
+    """Records that can be written back as they were read."""
+
+    block: bytes
+    """A line for each record, which begins with its `{` and ends with its `}` and LF."""
+
+
+def records(source: Source, keep_fields: bool) -> Iterator[Objects]:
     field = None
     for first, block in source.line_blocks():
         if field is None and (field := _choose_field(source, block)) is None:
             list(_objects(source, first, block))  # rejects whatever is not blank
-        elif not keep_fields and (texts := _texts_by_arrow(source, block, field)) is not None:
-            yield Records(texts, pa.table({}))
-        else:
-            rows = [
-                row
-                for place, row in _objects(source, first, block)
+            continue
+        if (texts := _texts_by_arrow(source, block, field)) is None:
+            good = [
+                (line, row[field] or "")
+                for place, line, row in _objects(source, first, block)
                 if _has_text(source, row, field, place)
             ]
-            texts = pa.array([row[field] or "" for row in rows], pa.large_string())
-            yield Records(texts, _table(rows if keep_fields else []))
+            block = "".join(f"{line}\n" for line, _ in good).encode()
+            texts = buffers.from_words([text for _, text in good])
+        batch = Objects(texts, table(block) if keep_fields else pa.Table.from_arrays([], []))
+        batch.block = block
+        yield batch
+
+
+def table(block: bytes) -> pa.Table:
+    """A column for each key of an `Objects.block`, with null where a row lacks the key."""
+    try:
+        if (flat := _flat_table(block)) is not None:
+            return flat
+        rows = json.loads(b"[%b]" % block[:-1].replace(b"\n", b","))
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        return pa.Table.from_arrays(
+            [_column([row.get(name) for row in rows]) for name in names],
+            [name.encode(errors="backslashreplace").decode() for name in names],
+        )
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"A JSON value does not fit in a column ({error}). Remove it, or write JSON Lines."
+        ) from None
 
 
 def _choose_field(source: Source, block: bytes) -> str | None:
     """The field to read, judged by the first rows; None if the block has no objects."""
-    lenient = replace(
-        source, options=ReadOptions(skip_bad_records=True)
-    )  # a copy, so it counts none
-    rows = [row for _, row in islice(_objects(lenient, 1, block), 100)]
+    # A copy, so that it counts no bad records.
+    lenient = replace(source, options=ReadOptions(skip_bad_records=True))
+    rows = [row for *_, row in islice(_objects(lenient, 1, block), _SAMPLE_ROWS)]
     if not rows:
         return None
     names = list(dict.fromkeys(name for row in rows for name in row))
@@ -46,29 +83,55 @@ def _choose_field(source: Source, block: bytes) -> str | None:
     return source.choose_field(names, textual)
 
 
+def _read(block: bytes, types: dict[str, pa.DataType], other_fields: str) -> pa.Table:
+    return pyarrow.json.read_json(
+        pa.BufferReader(block),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+        pyarrow.json.ParseOptions(pa.schema(types), unexpected_field_behavior=other_fields),
+    )
+
+
 def _texts_by_arrow(source: Source, block: bytes, field: str) -> pa.LargeStringArray | None:
     """The texts of a block, or None if some line needs a closer look."""
-    if not buffers.is_utf8(block) or not block.startswith(b"{"):
+    letters, bounds = buffers.unpack(buffers.lines_with_ends(block))
+    # Arrow does not hold objects to one a line. No object can go on from a `}` to a `{`.
+    braced = np.all((letters[bounds[:-1]] == ord("{")) & (letters[bounds[1:] - 2] == ord("}")))
+    if not braced or not buffers.is_utf8(block):
         return None
     try:
-        column = pyarrow.json.read_json(
-            pa.BufferReader(block),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
-            pyarrow.json.ParseOptions(
-                explicit_schema=pa.schema({field: pa.large_string()}),
-                unexpected_field_behavior="ignore",
-            ),
-        )[0]
-    except pa.ArrowException:
-        return None
-    # Arrow gives null for a missing field too, and does not hold objects to one a line.
-    if column.null_count or len(column) != buffers.count_lines(block):
+        column = _read(block, {field: pa.large_string()}, "ignore")[0]
+        # Arrow gives null for a missing field too.
+        if len(column) != len(bounds) - 1 or any(
+            field not in json.loads(block[bounds[row] : bounds[row + 1]])
+            for row in pc.indices_nonzero(column.is_null()).to_pylist()
+        ):
+            return None
+    except (pa.ArrowException, ValueError, RecursionError):
         return None
     texts = buffers.as_texts(column)
     return texts if source.is_sound(bytes(buffers.content(texts))) else None
 
 
-def _objects(source: Source, first: int, block: bytes) -> Iterator[tuple[str, Row]]:
+def _flat_table(block: bytes) -> pa.Table | None:
+    """The columns by Arrow, if the first rows show every key and each has one simple type."""
+    types: dict[str, pa.DataType] = {}
+    for row in map(json.loads, islice(io.BytesIO(block), _SAMPLE_ROWS)):
+        for name, value in row.items():
+            if type(value) not in _FLAT_TYPES:
+                return None
+            if value is not None or name not in types:
+                types[name] = _FLAT_TYPES[type(value)]
+    try:
+        columns = _read(block, types, "error")
+        columns.validate(full=True)
+    except (pa.ArrowException, UnicodeError):
+        return None
+    # A whole number among fractions may have been an integer, perhaps with more digits.
+    floats = (column for column in columns.itercolumns() if column.type == pa.float64())
+    return None if any(pc.any(pc.equal(c, pc.floor(c))).as_py() for c in floats) else columns
+
+
+def _objects(source: Source, first: int, block: bytes) -> Iterator[tuple[str, str, Row]]:
     for number, data in enumerate(block.splitlines(), first):
         place = f"line {number}"
         line = source.decode(data, place)
@@ -81,7 +144,7 @@ def _objects(source: Source, first: int, block: bytes) -> Iterator[tuple[str, Ro
             cause = f"not valid JSON ({getattr(error, 'msg', error)})"
         else:
             if isinstance(row, dict):
-                yield place, row
+                yield place, line, row
                 continue
             cause = "not a JSON object"
         source.reject(place, cause, "Write one whole object on each line")
@@ -107,16 +170,6 @@ def _has_text(source: Source, row: Row, field: str, place: str) -> bool:
 
 def _is_unicode(text: str) -> bool:
     return text.isascii() or buffers.is_utf8(text.encode(errors="surrogatepass"))
-
-
-def _table(rows: list[Row]) -> pa.Table:
-    names = dict.fromkeys(name for row in rows for name in row)
-    return pa.table(
-        {
-            name.encode(errors="backslashreplace").decode(): _column([r.get(name) for r in rows])
-            for name in names
-        }
-    )
 
 
 def _column(values: list[Any]) -> pa.Array:

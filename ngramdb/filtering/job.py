@@ -1,0 +1,112 @@
+"""Scoring files: read in order, score and format on all cores, filter, and write."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow as pa
+
+from ngramdb.filtering import rows, tables
+from ngramdb.filtering.json_text import numbers
+from ngramdb.filtering.scores import Scorer, floats
+from ngramdb.filtering.spool import best_fraction
+from ngramdb.storage.resources import Resources
+from ngramdb.text import buffers, jsonl
+from ngramdb.text.corpus import Corpus
+from ngramdb.text.files import format_of, open_output
+from ngramdb.text.source import Records
+
+log = logging.getLogger("ngramdb")
+Result = TypeVar("Result")
+BYTES_PER_BYTE, BYTES_PER_ROW, PER_TOKEN_FACTOR = 10, 600, 6
+"""The memory that a batch takes at its peak."""
+
+
+class Documents(Corpus):
+    def batches(self) -> Iterator[Records]:
+        """Every record with its fields, which for JSON Lines are left unparsed."""
+        counts = [0] * len(self.readers)
+        for number, reader, report in self._tracked("Scoring"):
+            for records in reader.records(keep_fields=reader.format != "jsonl"):
+                counts[number] += len(records.texts)
+                yield records
+                report()
+        self.require_text(counts)
+
+    @property
+    def has_fixed_columns(self) -> bool:
+        formats = [reader.format for reader in self.readers]
+        return set(formats) == {"text"} or (len(formats) == 1 and formats != ["jsonl"])
+
+
+@dataclass
+class ScoringJob:
+    documents: Documents
+    scorer: Scorer
+    max_perplexity: float | None
+    keep_best: float | None
+    scratch: Path
+    resources: Resources
+
+    def __post_init__(self) -> None:
+        self.records = self.kept = 0
+        self._renamed: dict[str, str] = {}
+
+    def batches(self, same_columns: bool) -> Iterator[pa.Table]:
+        batches = self._run(rows.as_table)
+        if same_columns and not self.documents.has_fixed_columns:
+            return tables.aligned(batches, self._score_names, self.scratch)
+        return batches
+
+    def table(self) -> pa.Table:
+        return tables.joined(self._run(rows.as_table), self._score_names)
+
+    def write(self, path: Path) -> None:
+        with open_output(path) as file:
+            if format_of(path) == "parquet":
+                tables.write_parquet(self.batches(same_columns=True), file)
+            else:
+                file.writelines(self._run(rows.as_json_lines))
+
+    @property
+    def _score_names(self) -> list[str]:
+        return list(self.scorer.columns(buffers.from_words([""])).column_names)
+
+    def _run(self, form: Callable[[pa.Table], Result]) -> Iterator[Result]:
+        def finish(batch: pa.Table) -> tuple[int, Result]:
+            if self.max_perplexity is not None:
+                batch = batch.filter(numbers(floats(batch["perplexity"]) <= self.max_perplexity))
+            return len(batch), form(batch)
+
+        def at_once(records: Records) -> tuple[int, Result]:
+            return finish(self._score(records))
+
+        run = self.resources.map
+        if self.keep_best is None:
+            results = run(at_once, self._read(), cost=self._memory)
+        else:
+            scored = run(self._score, self._read(), cost=self._memory)
+            best = best_fraction(scored, self.scorer.costs, self.keep_best, self.scratch)
+            results = run(finish, best, cost=lambda batch: BYTES_PER_BYTE * batch.nbytes)
+        for count, result in results:
+            self.kept += count
+            yield result
+        for name, new in self._renamed.items():
+            log.warning("The name %r was taken, so the input's field is now %r.", name, new)
+
+    def _read(self) -> Iterator[Records]:
+        for records in self.documents.batches():
+            self.records += len(records.texts)
+            yield records
+
+    def _score(self, records: Records) -> pa.Table:
+        batch, renamed = rows.beside(records, self.scorer.columns(records.texts))
+        self._renamed.update(renamed)
+        return batch
+
+    def _memory(self, records: Records) -> int:
+        size = len(records.block) if isinstance(records, jsonl.Objects) else records.fields.nbytes
+        factor = PER_TOKEN_FACTOR if self.scorer.per_token else 1
+        return factor * BYTES_PER_BYTE * size + BYTES_PER_ROW * len(records.texts)
