@@ -1,7 +1,133 @@
-"""Importing, mixing, pruning and exporting models, and scoring files."""
+"""Importing, mixing, pruning and exporting models."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.api.modelling import Modelling
+from ngramdb.errors import OptionError
+from ngramdb.storage import folder, leases
+from ngramdb.storage.records import DEFAULT_MODEL, check_name
+from ngramdb.storage.resources import ResourceOptions
+from ngramdb.text.options import ReadKeywords, ReadOptions
+from ngramdb.text.tokenizers import Tokenizer
+
+if TYPE_CHECKING:
+    from ngramdb.models.model import Model
+    from ngramdb.text.files import AnyPath
+
+OWN_NAMES = (folder.CATALOG, folder.WRITE_LOCK, folder.SCRATCH, leases.LEASES, *leases.DATA_FOLDERS)
 
 
 class Exchanging(Modelling):
-    pass
+    def export(
+        self,
+        path: AnyPath,
+        model: str = DEFAULT_MODEL,
+        unk: str | None = None,
+        words: AnyPath | None = None,
+        **resources: Unpack[ResourceOptions],
+    ) -> None:
+        """Write a model as an ARPA file, compressed by its extension; `-` is standard output.
+
+        `unk` renames the unknown word. `words` is a file for the vocabulary, one word a line.
+        """
+        from ngramdb.text.files import open_output
+        from ngramdb.toolchain.exporting import Spelling, require_backoff_form, write_arpa
+
+        self._check_outputs([path] if words is None else [path, words])
+        chosen = self._resources.updated(**resources).local()
+        with ExitStack() as outputs:
+            file = outputs.enter_context(open_output(path))
+            word_file = None if words is None else outputs.enter_context(open_output(words))
+            opened = self.model(model)
+            require_backoff_form(opened, "exported")
+            spelling = Spelling(opened, unk)
+            write_arpa(opened, spelling, file, chosen)
+            if word_file:
+                word_file.write(spelling.word_list().data)
+
+    def import_arpa(
+        self,
+        path: AnyPath,
+        name: str,
+        *,
+        tokenizer: str = "verbatim",
+        lowercase: bool = False,
+        stem: str | None = None,
+        encoding: str = "utf-8",
+        **resources: Unpack[ResourceOptions],
+    ) -> Model:
+        """Read an ARPA file as a model, which replaces any of the same name.
+
+        The tokenizer is for the text that the model will score. The file's words are not changed.
+        """
+        from ngramdb.toolchain.importing import import_model
+
+        check_name("model", name)
+        rules = Tokenizer.create(tokenizer, lowercase, stem)
+        with self._write(**resources) as (transaction, chosen):
+            record = import_model(path, encoding, rules, name, transaction, chosen.local())
+            return self._commit_model(transaction, record)
+
+    def mix(
+        self,
+        models: Sequence[str],
+        name: str,
+        weights: Sequence[float] | None = None,
+        dev: AnyPath | Iterable[AnyPath] | None = None,
+        *,
+        reading: ReadKeywords | None = None,
+        **resources: Unpack[ResourceOptions],
+    ) -> Model:
+        """Interpolate models into one, with the given weights or those that fit `dev` best.
+
+        With neither, the weights are equal. `reading` has the options for reading `dev`.
+        """
+        from ngramdb.toolchain.mixing import Mixture
+
+        check_name("model", name)
+        if isinstance(models, str) or len(models) < 2:
+            raise OptionError("Name at least two models to mix.")
+        if weights is not None and dev is not None:
+            raise OptionError("Give --weights, or --dev to fit them, but not both.")
+        mixture = Mixture([self.model(model) for model in models])
+        if dev is not None:
+            weights = mixture.fit(dev, ReadOptions(**reading or {}))
+        with self._write(**resources) as (transaction, chosen):
+            record = mixture.write(weights, name, transaction, chosen.local())
+            return self._commit_model(transaction, record)
+
+    def prune(
+        self,
+        model: str,
+        name: str,
+        threshold: float | None = None,
+        max_ngrams: int | None = None,
+        **resources: Unpack[ResourceOptions],
+    ) -> Model:
+        """Drop the n-grams that matter least, by relative entropy (Stolcke).
+
+        An n-gram goes if that raises the perplexity by less than the fraction `threshold`, or if
+        it is not among the `max_ngrams`, of all orders together, that matter most.
+        """
+        from ngramdb.toolchain.pruning import Limits, prune_model
+
+        check_name("model", name)
+        limits = Limits(threshold, max_ngrams)
+        opened = self.model(model)
+        with self._write(**resources) as (transaction, chosen):
+            record = prune_model(opened, limits, name, transaction, chosen.local())
+            return self._commit_model(transaction, record)
+
+    def _check_outputs(self, paths: list[AnyPath]) -> None:
+        targets = [Path(os.path.realpath(path)) for path in paths]
+        if len(set(targets)) < len(targets):
+            raise OptionError("The ARPA file and --words are the same file. Give each its own.")
+        for target in targets:
+            if any(target.is_relative_to(self.path / own) for own in OWN_NAMES):
+                raise OptionError(f"{target} belongs to the store. Write somewhere else.")
