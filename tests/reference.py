@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter, defaultdict
+from functools import cache
 
 from hypothesis import strategies as st
 
@@ -60,6 +61,7 @@ def continuation_counts(counts):
 class Reference:
     def __init__(self, lines, order, smoothing="modified-kneser-ney", **options):
         self.order, self.smoothing, self.options = order, smoothing, options
+        self.prob = cache(self.prob)
         counts = count_ngrams(lines, order)
         del counts["<s>",]
         self.words = sorted({ngram[-1] for ngram in counts} | {"<unk>"})
@@ -73,6 +75,7 @@ class Reference:
             self.counts_of_counts[len(ngram)][count] += 1
 
     def prob(self, word, context=()):
+        """`context` is a tuple of words."""
         *context, word = (w if w in self.words or w == "<s>" else "<unk>" for w in (*context, word))
         context = tuple(context[max(0, len(context) - self.order + 1) :])
         seen = self.followers.get(context, {})

@@ -34,9 +34,9 @@ def block_partitions(tables: CountTables, order: int) -> list[int]:
     return [i for i, key in enumerate(starts) if order > 2 or not partitions.continues_word(key)]
 
 
-def vocabulary_size(unigrams: Ngrams) -> int:
-    """V: the words, `</s>` and `<unk>`."""
-    return int(np.count_nonzero(unigrams.word(1) > EOS)) + 2
+def vocabulary_size(unigrams: Ngrams, threshold: int = 0) -> int:
+    """V: the words that pruning keeps, `</s>` and `<unk>`."""
+    return int(np.count_nonzero((unigrams.word(1) > EOS) & (unigrams.counts > threshold))) + 2
 
 
 def estimate_model(
@@ -45,9 +45,8 @@ def estimate_model(
     """Write the model, which has an order for each pruning threshold."""
     order = len(thresholds)
     unigrams = counts.tables.read(1)
-    estimator = _Estimator(
-        counts.tables, smoother, thresholds, vocabulary_size(unigrams), counts.scratch / "unigrams"
-    )
+    size = vocabulary_size(unigrams, thresholds[0])
+    estimator = _Estimator(counts.tables, smoother, thresholds, size, counts.scratch / "unigrams")
     probs, kept = estimator.unigrams(unigrams, len(counts.words))
     with estimator.unigrams_path.open("wb") as file:
         # Each store id's probability, and how many model words precede it: its id, if it is one.
