@@ -1,0 +1,74 @@
+"""The count files of some segments, as SQL."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ngramdb.counts.layout import table_paths
+from ngramdb.storage import duck
+from ngramdb.storage.records import Segment
+
+statement = partial(duck.statement, __file__)
+
+
+def word_columns(last: int, first: int = 1) -> str:
+    return ", ".join(f"w{i}" for i in range(first, last + 1))
+
+
+def words_equal(values: Iterable[object]) -> str:
+    """The condition that w1, w2 and so on equal these SQL expressions."""
+    return " AND ".join(f"w{i} = {value}" for i, value in enumerate(values, 1)) or "true"
+
+
+@dataclass(frozen=True)
+class Scans:
+    """Each method gives a table with word ids, to stand after FROM."""
+
+    root: Path
+    order: int
+    segments: Sequence[Segment]
+
+    @property
+    def words(self) -> int:
+        return sum(segment.words for segment in self.segments)
+
+    @property
+    def sources(self) -> list[str]:
+        return list(dict.fromkeys(segment.source for segment in self.segments))
+
+    def of_source(self, source: str) -> "Scans":
+        return Scans(self.root, self.order, [s for s in self.segments if s.source == source])
+
+    def rows(self, n: int) -> str:
+        """What the files hold: an n-gram has a row for each segment that saw it."""
+        paths = [path for segment in self.segments for path in table_paths(self.root, segment, n)]
+        if not paths:
+            ids = ", ".join(f"0 AS w{i}" for i in range(1, n + 1))
+            counts = "0::BIGINT AS count, 0::BIGINT AS continuation_count"
+            return f"(SELECT {ids}, '' AS word, {counts} LIMIT 0)"
+        # DuckDB guesses the size from the first file, which is tiny, and would then join the
+        # vocabulary to all the n-grams in place of looking a few up.
+        size = sum(segment.ngrams[n - 1] for segment in self.segments)
+        return f"{duck.parquet_scan(paths).removesuffix(')')}, explicit_cardinality = {size})"
+
+    def counts(self, n: int) -> str:
+        """Each n-gram once, with `count`."""
+        if len(self.segments) > 1:
+            return f"(\n{statement('summed_counts', words=word_columns(n), rows=self.rows(n))})"
+        return f"(SELECT {word_columns(n)}, count FROM {self.rows(n)})"
+
+    def ngrams(self, n: int) -> str:
+        """Each n-gram once, with `count` and `continuation_count`."""
+        if n == self.order:
+            return f"(SELECT *, NULL::BIGINT AS continuation_count FROM {self.counts(n)})"
+        if len(self.segments) > 1:
+            merged = statement(
+                "merged_ngrams",
+                words=word_columns(n),
+                suffix=word_columns(n + 1, first=2),
+                rows=self.rows(n),
+                longer_rows=self.rows(n + 1),
+            )
+            return f"(\n{merged})"
+        return f"(SELECT {word_columns(n)}, count, continuation_count FROM {self.rows(n)})"
