@@ -8,6 +8,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ngramdb.smoothing.base import CountsOfCounts, Interpolating, Settings
+from ngramdb.smoothing.discount_search import best_discounts
+from ngramdb.smoothing.tuning import DevCounts, Tunable
 
 DEFAULT_DISCOUNT = 0.75
 FALLBACK_DISCOUNTS = [0.5, 1.0, 1.5]
@@ -16,7 +18,7 @@ log = logging.getLogger("ngramdb")
 
 
 @dataclass(frozen=True)
-class AbsoluteDiscounting(Interpolating):
+class AbsoluteDiscounting(Interpolating, Tunable):
     options: ClassVar[tuple[str, ...]] = ("discount", "dev")
     discounts: list[list[float]]
     """For each order, the discount of count 1, 2 and so on. The last serves all higher counts."""
@@ -25,6 +27,10 @@ class AbsoluteDiscounting(Interpolating):
     def create(cls, settings: Settings, counts_of_counts: CountsOfCounts) -> Self:
         discount = DEFAULT_DISCOUNT if settings.discount is None else settings.discount
         return cls([[discount] for _ in range(settings.order)])
+
+    @classmethod
+    def tuned(cls, dev: DevCounts, counts_of_counts: CountsOfCounts) -> Self:
+        return cls(best_discounts(dev, [[DEFAULT_DISCOUNT]] * dev.order))
 
     def discounted(self, order: int, counts: np.ndarray) -> np.ndarray:
         own = np.take([0.0, *self.discounts[order - 1]], counts, mode="clip")
@@ -54,6 +60,11 @@ class ModifiedKneserNey(KneserNey):
                 ", ".join(map(str, failed)),
             )
         return cls([discounts or FALLBACK_DISCOUNTS for discounts in estimates], failed)
+
+    @classmethod
+    def tuned(cls, dev: DevCounts, counts_of_counts: CountsOfCounts) -> Self:
+        estimates = [_estimate(counts_of_counts(order)) for order in range(1, dev.order + 1)]
+        return cls(best_discounts(dev, [start or FALLBACK_DISCOUNTS for start in estimates]))
 
 
 def _estimate(n: list[int]) -> list[float] | None:

@@ -1,19 +1,22 @@
 """Trains one model into a folder."""
 
+import os
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ngramdb.errors import OptionError
 from ngramdb.models.index import INDEX_FILE
 from ngramdb.smoothing.base import Smoother
-from ngramdb.storage.files import write_file
-from ngramdb.storage.records import Files, ModelRecord, State
+from ngramdb.smoothing.tuning import Tunable
+from ngramdb.storage.files import new_checksum, write_file
+from ngramdb.storage.records import Files, Fingerprint, ModelRecord, State
 from ngramdb.text.corpus import Corpus
 from ngramdb.text.options import ReadOptions
 from ngramdb.text.tokenizers import Tokenizer
+from ngramdb.text.vocabulary import Vocabulary
 from ngramdb.training.estimation import estimate_model
 from ngramdb.training.recipe import Recipe
 from ngramdb.training.selection import TrainingCounts, read_word_list
+from ngramdb.training.tuning import dev_counts
 
 VOCAB_FILE, DEV_FILE = "vocab.txt", "dev.txt"
 
@@ -25,10 +28,12 @@ def choose_smoother(counts: TrainingCounts, recipe: Recipe, state: State) -> Smo
     def counts_of_counts(order: int) -> list[int]:
         return counts.counts_of_counts(order, method.adjusts_counts and order < recipe.order)
 
-    smoother = method.create(recipe.settings, counts_of_counts)
-    if recipe.dev is not None:
-        raise OptionError("Tuning is not available.")
-    return smoother
+    if recipe.dev is None or not issubclass(method, Tunable):
+        return method.create(recipe.settings, counts_of_counts)
+    tokenizer = Tokenizer(**state.tokenizer)
+    corpus = Corpus(recipe.dev, tokenizer, ReadOptions())
+    with dev_counts(counts, corpus, tokenizer, recipe.order, method.adjusts_counts) as dev:
+        return method.tuned(dev, counts_of_counts)
 
 
 def train_model(
@@ -60,10 +65,26 @@ def keep_inputs(recipe: Recipe, tokenizer: Tokenizer, folder: Path) -> tuple[Rec
         recipe = replace(recipe, vocab=str(folder / VOCAB_FILE))
     if recipe.dev is not None:
         corpus = Corpus(recipe.dev, tokenizer, ReadOptions())
-        text = b"".join(block for _, block in corpus.blocks("Reading"))
-        files[DEV_FILE] = write_file(folder / DEV_FILE, text)
+        files[DEV_FILE] = copy_text(corpus, tokenizer, folder / DEV_FILE)
         recipe = replace(recipe, dev=[str(folder / DEV_FILE)])
     return recipe, files
+
+
+def copy_text(corpus: Corpus, tokenizer: Tokenizer, path: Path) -> Fingerprint:
+    """Write a plain text file that gives the same tokens as the corpus."""
+    checksum, tokens = new_checksum(), [0] * len(corpus.readers)
+    with path.open("wb") as copy:
+        for file, block in corpus.blocks("Reading"):
+            if not tokens[file]:
+                tokens[file] = len(Vocabulary().encode(tokenizer.normalize_block(block)[0]))
+            # The blank line ends a paragraph, and keeps text from looking like a byte-order mark.
+            for content in (b"\n\n", block):
+                copy.write(content)
+                checksum.update(content)
+        corpus.require_text(tokens)
+        copy.flush()
+        os.fsync(copy.fileno())
+        return Fingerprint(copy.tell(), checksum.hexdigest())
 
 
 def stored_recipe(root: Path, record: ModelRecord) -> Recipe:
