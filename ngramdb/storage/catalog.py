@@ -1,9 +1,13 @@
 """The catalog: one SQLite file that holds the store's `State`.
 
-It keeps SQLite's rollback journal, which unlike WAL also opens on a read-only disk.
+A commit fills a copy and renames it over the file. So there is never a journal to recover, which a
+reader on a read-only disk could not do, and a copy of the store made of hard links stays apart.
 """
 
+import json
+import shutil
 import sqlite3
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +17,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from ngramdb.errors import DamagedStoreError, StoreError
+from ngramdb.storage.files import sync
 from ngramdb.storage.records import Files, Fingerprint, Input, ModelRecord, Segment, State
 
 FORMAT_VERSION = 1
-BUSY_SECONDS = 60
 
 metadata = sa.MetaData()
 
@@ -63,8 +67,11 @@ models = _table(
 files = _table("files", folder=sa.Text, name=sa.Text, size=sa.BigInteger, checksum=sa.Text)
 
 
-def create(path: Path, state: State) -> None:
-    """Make the tables by running every Alembic revision, and store the first state."""
+Rows = dict[sa.Table, list[dict[str, Any]]]
+
+
+def create(path: Path) -> None:
+    """Make the empty tables, by running every Alembic revision."""
     from alembic import command
     from alembic.config import Config
 
@@ -76,45 +83,36 @@ def create(path: Path, state: State) -> None:
     with _transaction(path, "rwc") as connection:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
-        _replace(connection, state)
 
 
 def read(path: Path) -> State:
-    with _transaction(path) as connection:
+    with _transaction(path, "ro") as connection:
         version = connection.scalar(sa.select(settings.c.format_version))
-        if version is None:
-            raise DamagedStoreError(f"{path} has no settings. Restore it from a copy.")
-        if version > FORMAT_VERSION:
+        if isinstance(version, int) and version > FORMAT_VERSION:
             raise StoreError(
                 f"{path.parent} has store format {version}, which is newer than this ngramdb's "
                 f"({FORMAT_VERSION}). Upgrade ngramdb to open it."
             )
-        folders: dict[str, Files] = defaultdict(dict)
-        for file in _rows(connection, files):
-            folders[file["folder"]][file["name"]] = Fingerprint(file["size"], file["checksum"])
-        (values,) = _rows(connection, settings)
-        del values["format_version"]
-        return State(
-            **values,
-            segments=tuple(
-                Segment(**row, files=folders[row["folder"]]) for row in _rows(connection, segments)
-            ),
-            inputs=tuple(Input(**row) for row in _rows(connection, inputs)),
-            models=tuple(
-                ModelRecord(**row, files=folders[row["folder"]])
-                for row in _rows(connection, models)
-            ),
-        )
+        rows = _read_rows(connection)
+        checksum = connection.exec_driver_sql("PRAGMA user_version").scalar()
+    if version is None or checksum not in (0, _checksum(rows)):
+        raise _damaged(path, "its rows are not as they were written")
+    folders: dict[str, Files] = defaultdict(dict)
+    for file in rows[files]:
+        folders[file["folder"]][file["name"]] = Fingerprint(file["size"], file["checksum"])
+    (values,) = rows[settings]
+    del values["format_version"]
+    return State(
+        **values,
+        segments=tuple(Segment(**row, files=folders[row["folder"]]) for row in rows[segments]),
+        inputs=tuple(Input(**row) for row in rows[inputs]),
+        models=tuple(ModelRecord(**row, files=folders[row["folder"]]) for row in rows[models]),
+    )
 
 
 def write(path: Path, state: State) -> None:
-    """Replace the stored state in one transaction."""
-    with _transaction(path) as connection:
-        _replace(connection, state)
-
-
-def _replace(connection: sa.Connection, state: State) -> None:
-    contents = {
+    """Replace the stored state. The caller holds the write lock."""
+    contents: Rows = {
         settings: [vars(state) | {"format_version": FORMAT_VERSION}],
         segments: [vars(segment) for segment in state.segments],
         inputs: [vars(entry) for entry in state.inputs],
@@ -125,40 +123,60 @@ def _replace(connection: sa.Connection, state: State) -> None:
             for name, fingerprint in listed.items()
         ],
     }
-    for table, rows in contents.items():
-        connection.execute(table.delete())
-        if rows:
-            names = [column.name for column in _values(table)]
-            connection.execute(table.insert(), [{n: row[n] for n in names} for row in rows])
+    draft = draft_of(path)
+    shutil.copy(path, draft)
+    with _transaction(draft, "rw") as connection:
+        for table, rows in contents.items():
+            connection.execute(table.delete())
+            if rows:
+                names = [column.name for column in _values(table)]
+                connection.execute(table.insert(), [{n: row[n] for n in names} for row in rows])
+        connection.exec_driver_sql(f"PRAGMA user_version = {_checksum(_read_rows(connection))}")
+    sync(draft)
+    draft.replace(path)
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_suffix(".draft")
 
 
 def _values(table: sa.Table) -> list[sa.Column[Any]]:
     return [column for column in table.columns if not column.primary_key]
 
 
-def _rows(connection: sa.Connection, table: sa.Table) -> list[dict[str, Any]]:
-    query = sa.select(*_values(table)).order_by(table.c.id)
-    return [dict(row) for row in connection.execute(query).mappings()]
+def _read_rows(connection: sa.Connection) -> Rows:
+    queries = {t: sa.select(*_values(t)).order_by(t.c.id) for t in metadata.tables.values()}
+    return {t: list(map(dict, connection.execute(q).mappings())) for t, q in queries.items()}
+
+
+def _checksum(rows: Rows) -> int:
+    """SQLite does not notice an altered value. Its header has room for a signed 32-bit number."""
+    return zlib.crc32(json.dumps(list(rows.values()), default=repr).encode()) >> 1
+
+
+def _damaged(path: Path, problem: object) -> DamagedStoreError:
+    return DamagedStoreError(
+        f"{path} is not an intact ngramdb catalog: {problem}. Restore it from a copy."
+    )
 
 
 @contextmanager
-def _transaction(path: Path, mode: str = "rw") -> Iterator[sa.Connection]:
-    # Readers ask for "rw" too, to roll back a killed commit. SQLite reads a protected file anyway.
+def _transaction(path: Path, mode: str) -> Iterator[sa.Connection]:
     def connect() -> sqlite3.Connection:
-        address = f"{path.as_uri()}?mode={mode}"
-        return sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
+        connection = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True)
+        connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
+        return connection
 
     engine = sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
     try:
         with engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN")  # the driver would not begin one for reads or DDL
             yield connection
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise _damaged(path, error) from error
     except sa.exc.DatabaseError as error:
         name = getattr(error.orig, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
-            raise DamagedStoreError(
-                f"{path} is not an intact ngramdb catalog: {error.orig}. Restore it from a copy."
-            ) from error
+        if not name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READ")):
+            raise _damaged(path, error.orig) from error
         raise StoreError(
             f"Cannot use {path}: {error.orig}. Check its permissions and the free disk space."
         ) from error

@@ -1,13 +1,16 @@
 """Durable writes and checked reads of a store's immutable files."""
 
+import errno
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from ngramdb.errors import DamagedStoreError
-from ngramdb.storage.records import Fingerprint
+from ngramdb.errors import DamagedStoreError, NgramdbError
+from ngramdb.storage.records import Files, Fingerprint
 
 new_checksum = xxhash.xxh3_64
 
@@ -39,8 +42,39 @@ def damaged(path: Path, problem: str) -> DamagedStoreError:
     )
 
 
-def sync_folder(path: Path) -> None:
-    """Make the names in a folder survive a power cut."""
+def problem_with(path: Path, expected: Fingerprint) -> str | None:
+    """Whether a file is missing, truncated, altered or unreadable."""
+    from hashlib import file_digest
+
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size < expected.size:
+                return "truncated"
+            checksum = file_digest(file, new_checksum).hexdigest()  # type: ignore[arg-type]
+    except FileNotFoundError:
+        return "missing"
+    except OSError:
+        return "unreadable"
+    return None if checksum == expected.checksum else "altered"
+
+
+@contextmanager
+def blaming_damage(root: Path, folders: Mapping[str, Files]) -> Iterator[None]:
+    """If a library fails while it reads these folders, look for the file that is at fault."""
+    try:
+        yield
+    except Exception as error:
+        has_a_cause = isinstance(error, OSError) and error.errno not in (None, errno.ENOENT)
+        if not (has_a_cause or isinstance(error, NgramdbError)):
+            for folder, files in folders.items():
+                for name, expected in files.items():
+                    if problem := problem_with(root / folder / name, expected):
+                        raise damaged(root / folder / name, f"is {problem}") from error
+        raise
+
+
+def sync(path: Path) -> None:
+    """Make a file's content, or the names in a folder, survive a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

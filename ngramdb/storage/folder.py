@@ -1,6 +1,6 @@
 """A store's folder: one writer at a time, atomic commits, and a stable view for readers.
 
-A write puts new files in new folders, and then replaces the state in one catalog transaction.
+A write puts new files in new folders, and then replaces the catalog in one step.
 """
 
 import fcntl
@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 from ngramdb.errors import StoreError
 from ngramdb.storage import catalog, leases
-from ngramdb.storage.files import sync_folder
+from ngramdb.storage.files import blaming_damage, sync
 from ngramdb.storage.records import State
 
 CATALOG = "catalog.sqlite"
@@ -53,12 +53,12 @@ class Transaction:
         for folder in state.folders.keys() - self.state.folders.keys():
             path = self.root / folder
             for made in (*path.glob("*/"), path, path.parent, self.root):
-                sync_folder(made)
+                sync(made)
         leases.publish(self.root, state)
         catalog.write(self._catalog, state)
         if self._catalog.name == UNBORN_CATALOG:
             self._catalog = self._catalog.rename(self.root / CATALOG)
-            sync_folder(self.root)
+        sync(self.root)
         self.state = state
 
 
@@ -70,6 +70,7 @@ class StoreFolder:
         self._lease: BinaryIO | None = None
         self.root = Path(path).expanduser().resolve()
         self._first_state = first_state
+        self._is_writing = False
         if first_state and not is_store(self.root):
             self._check_vacant()
             self.state = first_state
@@ -90,9 +91,10 @@ class StoreFolder:
         while not (lease := leases.hold(self.root, state)):
             state, previous = catalog.read(self.root / CATALOG), state
             if state.generation == previous.generation:
-                break  # copied without its leases
+                lease = leases.restore(self.root, state)
+                break
         self._release()
-        self.state, self._lease = state, lease
+        self.state, self._lease, self._first_state = state, lease, None
 
     def close(self) -> None:
         """Let go of the files, and delete those that were kept only for this reader."""
@@ -101,17 +103,24 @@ class StoreFolder:
         if was_open and leases.is_superseded(self.root, self.state):
             with suppress(OSError, StoreError), (self.root / WRITE_LOCK).open("r+b") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self._sweep()
+                self._sweep(catalog.read(self.root / CATALOG))
 
     @contextmanager
     def write(self, temp_dir: Path | None = None) -> Iterator[Transaction]:
         """Wait for other writers, and begin from the newest state."""
+        if self._is_writing:  # it would wait for itself
+            raise StoreError(f"A write to {self.root} began inside another. Do one at a time.")
         made_root = not self.root.exists()
         try:
             with self._write_lock():
                 try:
-                    yield self._begin(temp_dir)
+                    self._is_writing = True
+                    transaction = self._begin(temp_dir)
+                    counts = {segment.folder: segment.files for segment in self.state.segments}
+                    with blaming_damage(self.root, counts):
+                        yield transaction
                 finally:
+                    self._is_writing = False
                     self._end(made_root)
         except OSError as error:
             raise StoreError(
@@ -121,10 +130,10 @@ class StoreFolder:
 
     def _begin(self, temp_dir: Path | None) -> Transaction:
         if self._first_state and not is_store(self.root):
+            self._check_vacant()
             path = self.root / UNBORN_CATALOG
             path.write_bytes(b"")
-            path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
-            catalog.create(path, self._first_state)
+            catalog.create(path)
         else:
             path = self.root / CATALOG
             before = self.state
@@ -134,7 +143,7 @@ class StoreFolder:
                     f"Another process has just made {self.root} with another order or tokenizer. "
                     "Run this again to use its settings, or choose another folder."
                 )
-        self._sweep()
+        self._sweep(self.state)
         scratch = self.root / SCRATCH
         if temp_dir:
             # The link tells the next write what to clear if this one is killed.
@@ -145,24 +154,25 @@ class StoreFolder:
     def _end(self, made_root: bool) -> None:
         if is_store(self.root):
             self.refresh()
-            self._sweep()
-        elif (self.root / UNBORN_CATALOG).exists():
-            self._sweep()
+            self._sweep(self.state)
+            return
+        if (self.root / UNBORN_CATALOG).exists():
+            self._sweep(self.state)
             for name in (leases.LEASES, *leases.DATA_FOLDERS):
                 shutil.rmtree(self.root / name, ignore_errors=True)
-            for name in (f"{UNBORN_CATALOG}-journal", UNBORN_CATALOG, WRITE_LOCK):
-                (self.root / name).unlink(missing_ok=True)
-            if made_root:
-                with suppress(OSError):  # a waiting writer may have moved in
-                    self.root.rmdir()
+            (self.root / UNBORN_CATALOG).unlink()
+        (self.root / WRITE_LOCK).unlink(missing_ok=True)
+        if made_root:
+            with suppress(OSError):  # a waiting writer may have moved in
+                self.root.rmdir()
 
-    def _sweep(self) -> None:
+    def _sweep(self, current: State) -> None:
+        catalog.draft_of(self.root / CATALOG).unlink(missing_ok=True)
         scratch = self.root / SCRATCH
         if not scratch.is_symlink() or scratch.resolve().name.startswith(SCRATCH_PREFIX):
             shutil.rmtree(scratch.resolve(), ignore_errors=True)
         if scratch.is_symlink():
             scratch.unlink()
-        current = catalog.read(self.root / CATALOG) if is_store(self.root) else self.state
         leases.sweep(self.root, current)
 
     @contextmanager
@@ -177,7 +187,10 @@ class StoreFolder:
                     log.warning("Waiting for another writer of %s to finish.", self.root)
                     fcntl.flock(lock, fcntl.LOCK_EX)
                 if os.fstat(lock.fileno()).st_nlink:  # a failed first write deletes its lock
-                    yield
+                    try:
+                        yield
+                    finally:  # closing is not enough if a process pool has forked meanwhile
+                        fcntl.flock(lock, fcntl.LOCK_UN)
                     return
 
     def _check_vacant(self) -> None:

@@ -20,7 +20,8 @@ _OUR_NAME = re.compile("[0-9a-f]{16}")
 
 def publish(root: Path, state: State) -> None:
     (root / LEASES).mkdir(exist_ok=True)
-    (root / LEASES / str(state.generation)).write_text("\n".join(state.folders))
+    with (root / LEASES / str(state.generation)).open("a") as lease:  # never cut short a held one
+        lease.write("".join(f"\n{folder}\n" for folder in state.folders))
 
 
 def hold(root: Path, state: State) -> BinaryIO | None:
@@ -35,6 +36,15 @@ def hold(root: Path, state: State) -> BinaryIO | None:
         return lease
     lease.close()
     return None
+
+
+def restore(root: Path, state: State) -> BinaryIO | None:
+    """`hold`, for a store that was copied without its leases. None if it is read-only."""
+    try:
+        publish(root, state)
+    except OSError:
+        return None
+    return hold(root, state)
 
 
 def is_superseded(root: Path, state: State) -> bool:
