@@ -1,5 +1,6 @@
 """The `ngramdb` command: gathers the commands, and turns a user's mistake into one message."""
 
+import gc
 import logging
 import os
 import signal
@@ -84,4 +85,8 @@ def main() -> None:
     # No linear algebra is done, and starting its threads takes longer than many commands.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    # Imports make many objects and no garbage. Searching them, now and at exit, costs a fifth.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
