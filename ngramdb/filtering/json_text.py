@@ -35,7 +35,7 @@ def encode(column: pa.Array) -> pa.Array:
     """Each value as JSON. Null stays null, and a number that is not finite becomes null."""
     kind, types = column.type, pa.types
     if isinstance(kind, pa.JsonType):
-        return column.storage.cast(TEXT)
+        return pc.replace_substring_regex(column.storage.cast(TEXT), "[\r\n]", " ")
     if types.is_dictionary(kind):
         return encode(column.dictionary).take(column.indices)
     if kind in (pa.string(), TEXT, pa.string_view()):
@@ -50,13 +50,14 @@ def encode(column: pa.Array) -> pa.Array:
         pairs = members([field.name for field in kind], column.flatten())
         return _where(column.is_valid(), concatenate("{", *pairs, "}"))
     if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
-        lengths = np.from_dlpack(pc.list_value_length(column).fill_null(numbers([0])[0]))
-        bounds = numbers(np.concatenate([[0], lengths.cumsum()]))
-        items = pa.LargeListArray.from_arrays(bounds, _or_null(encode(column.flatten())))
-        joined = concatenate("[", pc.binary_join(items, _constant(",")), "]")
-        return _where(column.is_valid(), joined)
-    values = column.to_pylist(maps_as_pydicts="lossy" if _has_text_keys(kind) else None)
-    return _where(column.is_valid(), buffers.from_words([_dumps(value) for value in values]))
+        return _sequences(column, "[", _or_null(encode(column.flatten())), "]")
+    if types.is_map(kind):
+        entries = column.view(pa.list_(kind.field(0)))
+        keys, items = (_or_null(encode(part)) for part in entries.flatten().flatten())
+        if kind.key_type in (pa.string(), TEXT):
+            return _sequences(entries, "{", concatenate(keys, ":", items), "}")
+        return _sequences(entries, "[", concatenate("[", keys, ",", items, "]"), "]")
+    return _where(column.is_valid(), buffers.from_words(list(map(_dumps, column.to_pylist()))))
 
 
 def numbers(values: Any) -> pa.Array:
@@ -68,8 +69,11 @@ def numbers(values: Any) -> pa.Array:
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
 
-def _has_text_keys(kind: pa.DataType) -> bool:
-    return pa.types.is_map(kind) and kind.key_type in (pa.string(), TEXT)
+def _sequences(lists: pa.Array, opening: str, items: pa.Array, closing: str) -> pa.Array:
+    lengths = np.from_dlpack(pc.list_value_length(lists).fill_null(numbers([0])[0]))
+    rows = pa.LargeListArray.from_arrays(numbers(np.concatenate([[0], lengths.cumsum()])), items)
+    joined = concatenate(opening, pc.binary_join(rows, _constant(",")), closing)
+    return _where(lists.is_valid(), joined)
 
 
 def _constant(text: str) -> pa.Scalar:

@@ -1,0 +1,122 @@
+import copy
+import pickle
+import random
+
+import numpy as np
+import pytest
+
+from ngramdb import kenlm as adapter
+from ngramdb.text.files import open_input
+from tests.reference import METHODS, Reference, options_for, random_lines
+
+ODD = [
+    *["", " ", "\n", "the man\n", "the\nman\vsaid\x0c.", "the\xa0man", "The MAN", "<unk> said"],
+    *["<s> it was </s>", "it </s> was <s> he", "it<s>was", b"it was \xff", "it was " * 900],
+]
+
+
+@pytest.fixture(
+    scope="module",
+    params=[("kenlm-o5", {}), ("kenlm-o4-prune", {"order": 4, "prune": [0, 0, 1]})],
+    ids=["full", "pruned"],
+)
+def models(request, small_store, data, tmp_path_factory):
+    """Ours, and the kenlm package on what lmplz made of the same text."""
+    kenlm = pytest.importorskip("kenlm")
+    name, options = request.param
+    arpa = tmp_path_factory.mktemp("kenlm") / "model.arpa"
+    with open_input(next(data.glob(f"small/{name}*.arpa.zst"))) as file:
+        arpa.write_bytes(file.read())
+    small_store.train(name, **options)
+    return adapter.Model(small_store.path, name), kenlm.Model(str(arpa))
+
+
+@pytest.fixture(scope="module")
+def lines(data):
+    return (data / "small" / "test.txt").read_text().splitlines()
+
+
+def test_sentences(models, lines):
+    ours, theirs = models
+    assert ours.order == theirs.order
+    for text in lines[:60] + ODD:
+        assert ours.perplexity(text) == pytest.approx(theirs.perplexity(text), rel=2e-3)
+        for markers in [(True, True), (True, False), (False, True), (False, False)]:
+            expected = list(theirs.full_scores(text, *markers))
+            assert list(ours.full_scores(text, *markers)) == [
+                (pytest.approx(log_prob, abs=1e-3), *rest) for log_prob, *rest in expected
+            ]
+            total = pytest.approx(theirs.score(text, *markers), rel=1e-3)
+            assert ours.score(text, *markers) == total
+
+
+def test_membership(models):
+    ours, theirs = models
+    for word in ["the", b"the", "The", "", "the man", "<s>", "</s>", "<unk>"]:
+        assert (word in ours) == (word in theirs)
+
+
+def test_states_are_equal_where_kenlms_are(models, lines):
+    def walk(module, model):
+        states, scores = [module.State()], []
+        model.NullContextWrite(states[0])
+        for line in lines[:100]:
+            states.append(module.State())
+            model.BeginSentenceWrite(states[-1])
+            for word in [*line.split(), "</s>"]:
+                states.append(module.State())
+                score = model.BaseFullScore(states[-2], word, states[-1])
+                assert model.BaseScore(states[-2], word, module.State()) == score.log_prob
+                scores += [score.log_prob, score.ngram_length, int(score.oov)]
+        first_seen = {}
+        return [first_seen.setdefault(state, len(first_seen)) for state in states], scores
+
+    classes, scores = walk(adapter, models[0])
+    expected_classes, expected_scores = walk(pytest.importorskip("kenlm"), models[1])
+    assert classes == expected_classes
+    assert scores == pytest.approx(expected_scores, abs=1e-3)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("order", [1, 4])
+def test_short_states_lose_nothing(make_store, tiny_partitions, method, order):
+    training, options = random_lines(3), options_for(method, order)
+    store = make_store(training, order)
+    store.train("m", smoothing=method, **options)
+    model, reference = adapter.Model(store.path, "m"), Reference(training, order, method, **options)
+    for line in training[:10] + random_lines(4, lines=20, vocabulary=50):
+        total = sum(log_prob for log_prob, _, _ in model.full_scores(line))
+        assert total == pytest.approx(reference.score(line), abs=1e-4)
+
+
+def test_copies(make_store):
+    model = pickle.loads(pickle.dumps(adapter.Model(make_store(["a b"]).path)))
+    state = adapter.State()
+    model.BeginSentenceWrite(state)
+    before = copy.copy(state)
+    assert before == state == copy.deepcopy(state)
+    model.BaseScore(state, "a", state)
+    assert before != state and before < state
+
+
+def test_beam_search(models, lines, monkeypatch):
+    pyctcdecode = pytest.importorskip("pyctcdecode")
+    labels = ["", " ", *"abcdefghijklmnopqrstuvwxyz"]
+    generator = random.Random(1)
+    spoken = [" ".join(filter(str.isalpha, line.split()[:8])) for line in lines[:8]]
+    unigrams = sorted({word for line in lines for word in line.split()})
+
+    def heard(text):
+        frames = [index for letter in text for index in (labels.index(letter), 0)]
+        noise = [[generator.gauss(0, 1.3) for _ in labels] for _ in frames]
+        return np.array(noise) + 5.5 * np.eye(len(labels))[frames]
+
+    def decode(model):
+        scorer = model and pyctcdecode.LanguageModel(model, unigrams)
+        decoder = pyctcdecode.BeamSearchDecoderCTC(pyctcdecode.Alphabet(labels, False), scorer)
+        return [decoder.decode(logits, beam_width=10) for logits in recordings]
+
+    recordings = list(map(heard, filter(None, spoken)))
+    expected = decode(models[1])
+    monkeypatch.setattr(pyctcdecode.language_model, "kenlm", adapter)
+    assert decode(models[0]) == expected != decode(None)
