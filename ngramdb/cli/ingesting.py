@@ -37,8 +37,10 @@ def ingest(
 
     Example: ngramdb ingest novels train-*.txt.zst --order 5
     """
+    from ngramdb.storage.cluster import cluster
+
     with (
-        o.cluster(scheduler) as executor,
+        cluster(scheduler, store, memory=memory, threads=threads, temp_dir=temp_dir) as resources,
         ngramdb.open_or_create(
             store,
             order,
@@ -46,10 +48,7 @@ def ingest(
             lowercase=lowercase,
             stem=stem,
             split_sentences=split_sentences,
-            memory=memory,
-            threads=threads,
-            temp_dir=temp_dir,
-            executor=executor,
+            **resources,
         ) as opened,
     ):
         summary = opened.ingest(

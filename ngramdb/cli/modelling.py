@@ -35,9 +35,11 @@ def train(
 
     Example: ngramdb train novels --model small --order 3 --prune 0,0,1
     """
+    from ngramdb.storage.cluster import cluster
+
     with (
-        o.cluster(scheduler) as executor,
-        ngramdb.open(store, memory=memory, threads=threads, temp_dir=temp_dir) as opened,
+        cluster(scheduler, store, memory=memory, threads=threads, temp_dir=temp_dir) as resources,
+        ngramdb.open(store, **resources) as opened,
     ):
         trained = opened.train(
             model,
@@ -52,7 +54,6 @@ def train(
             vocab=vocab,
             prune=o.numbers("--prune", prune, int),
             source=source,
-            executor=executor,
         )
     print_record(trained.summary(), json, csv)
 

@@ -1,15 +1,11 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
-from ngramdb.errors import MissingExtraError, OptionError
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
+from ngramdb.errors import OptionError
 
 Number = TypeVar("Number", int, float)
 
@@ -92,16 +88,3 @@ def numbers(option: str, text: str | None, kind: Callable[[str], Number]) -> lis
     except ValueError:
         wanted = "whole numbers" if kind is int else "numbers"
         raise OptionError(f"{option} takes {wanted} with commas between, not {text!r}.") from None
-
-
-@contextmanager
-def cluster(address: str | None) -> Iterator["Executor | None"]:
-    if address is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise MissingExtraError("--scheduler", "dask") from None
-    with Client(address) as client:
-        yield client.get_executor(pure=False)

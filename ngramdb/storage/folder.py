@@ -196,7 +196,8 @@ class StoreFolder:
     def _check_vacant(self) -> None:
         if self.root.is_dir():
             names = {path.name for path in self.root.iterdir()} - {WRITE_LOCK, "lost+found"}
-            if not names or names & {UNBORN_CATALOG, CATALOG}:
+            is_empty = all(name.startswith(SCRATCH_PREFIX) for name in names)
+            if is_empty or names & {UNBORN_CATALOG, CATALOG}:
                 return
         if self.root.exists():
             raise StoreError(

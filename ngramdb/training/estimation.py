@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ngramdb.counts import partitions
+from ngramdb.counts.cutoff import CUT_MASS
 from ngramdb.counts.partitions import WORD_BITS, WORD_MASK
 from ngramdb.counts.runs import find_parents, find_runs, suffix_values
 from ngramdb.counts.tables import CountTables, Ngrams, to_arrow
@@ -124,12 +125,15 @@ class _Estimator:
     def _followers(self, ngrams: Ngrams) -> Followers:
         adjusted = self.smoother.adjusts_counts and ngrams.order < len(self.thresholds)
         threshold = self.thresholds[ngrams.order - 1]
+        kept = ngrams.counts > threshold if threshold else None
+        if self.tables.segment.cutoff:
+            kept = (ngrams.counts > threshold) & (ngrams.columns[-1] != CUT_MASS)
         return Followers(
             ngrams.order,
             self.vocabulary_size,
             counts_to_smooth(ngrams, adjusted),
             *find_runs(ngrams.columns[:-1]),
-            ngrams.counts > threshold if threshold else None,
+            kept,
         )
 
 

@@ -11,11 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ngramdb.counts import tables
+from ngramdb.counts.cutoff import sum_orders
 from ngramdb.counts.layout import table_paths
 from ngramdb.counts.merge import merge
+from ngramdb.counts.parts import stored_parts
 from ngramdb.counts.rollup import Destination
 from ngramdb.counts.tables import CountTables, read_words, to_arrow, to_numpy
 from ngramdb.errors import InputError, OptionError, StoreError
+from ngramdb.smoothing.stupid_backoff import StupidBackoff
 from ngramdb.storage import duck
 from ngramdb.storage.records import Segment, State
 from ngramdb.storage.resources import Resources
@@ -64,33 +67,75 @@ def select_counts(
 ) -> TrainingCounts:
     """A stored segment if one serves as it is; else the counts are taken again, in `scratch`.
 
-    The result serves any method, at the recipe's order or below.
+    The result serves any method, at the recipe's order or below. If the counts are cut off, it
+    serves only stupid backoff.
     """
     segments = state.segments_of(recipe.sources)
     if not segments:
         raise StoreError(f"{root} has no counts to train on. Add text with `ngramdb ingest`.")
+    if cutoff := max(segment.cutoff for segment in segments):
+        _check_cut_off(root, segments, recipe)
     replacements = _replacements(root, segments, recipe, Tokenizer(**state.tokenizer))
-    if len(segments) == 1 and replacements is None:
+    if len(segments) == 1 and replacements is None and not cutoff:
         return TrainingCounts(CountTables(root, segments[0]), scratch, resources)
     folder = Path(tempfile.mkdtemp(dir=scratch))
     with tempfile.TemporaryDirectory(dir=scratch) as spills:
         destination = Destination(scratch, folder.name, "", recipe.order, Path(spills))
-        merged = merge(root, segments, destination, resources, replacements)
+        if cutoff:
+            parts, words = stored_parts(root, segments), read_words(root, segments)
+            merged = sum_orders(parts, words, destination, resources, cutoff, with_cut_mass=True)
+        else:
+            merged = merge(root, segments, destination, resources, replacements)
     return TrainingCounts(CountTables(scratch, merged), scratch, resources)
+
+
+def _check_cut_off(root: Path, segments: list[Segment], recipe: Recipe) -> None:
+    worst = max(segments, key=lambda segment: segment.cutoff)
+    cause = f"The counts of source {worst.source!r} are cut off (the least is {worst.cutoff})"
+    others = "or choose complete counts with --source"
+    if recipe.method is not StupidBackoff:
+        raise OptionError(
+            f"{cause}, and {recipe.smoothing} needs the rare n-grams that are missing to share out "
+            f"probability. Use `ngramdb train` with --smoothing stupid-backoff, {others}."
+        )
+    if _limits_vocabulary(recipe):
+        raise OptionError(
+            f"{cause}, so the counts of n-grams with <unk> cannot be taken again. "
+            f"Leave out --min-count, --max-vocab and --vocab, {others}."
+        )
+    words = read_words(root, segments)
+    counts = _word_counts(root, segments, len(words))
+    is_word = np.diff(buffers.unpack(words)[1]) > 0
+    is_word[: len(SPECIAL_WORDS)] = False
+    if len(uncounted := np.flatnonzero(is_word & (counts == 0))):
+        raise OptionError(
+            f"{cause}, and the word {words[uncounted[0]].as_py()!r} has no count of its own to "
+            "back off to. Import the unigram counts too."
+        )
+
+
+def _word_counts(root: Path, segments: list[Segment], ids: int) -> np.ndarray:
+    """By id, with 0 for the special words."""
+    counts = np.zeros(ids, np.int64)
+    for segment in segments:
+        unigrams = CountTables(root, segment).read(1)
+        counts[unigrams.word(1)] += unigrams.counts
+    counts[: len(SPECIAL_WORDS)] = 0
+    return counts
+
+
+def _limits_vocabulary(recipe: Recipe) -> bool:
+    return (recipe.min_count, recipe.max_vocab, recipe.vocab) != (None, None, None)
 
 
 def _replacements(
     root: Path, segments: list[Segment], recipe: Recipe, tokenizer: Tokenizer
 ) -> np.ndarray | None:
     """The id that each id becomes, or None if every word stays."""
-    if (recipe.min_count, recipe.max_vocab, recipe.vocab) == (None, None, None):
+    if not _limits_vocabulary(recipe):
         return None
     words = read_words(root, segments)
-    counts = np.zeros(len(words), np.int64)
-    for segment in segments:
-        unigrams = CountTables(root, segment).read(1)
-        counts[unigrams.word(1)] += unigrams.counts
-    counts[: len(SPECIAL_WORDS)] = 0
+    counts = _word_counts(root, segments, len(words))
     kept = np.flatnonzero(counts >= (recipe.min_count or 1))
     if recipe.vocab is not None:
         written = read_word_list(Path(recipe.vocab), tokenizer)

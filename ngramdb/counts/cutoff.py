@@ -1,0 +1,136 @@
+"""Writes a segment of cut-off counts, which lack their rare n-grams.
+
+Their longest n-grams do not imply the shorter ones, so each order is summed on its own, highest
+first. A continuation count tells how many of the n-grams that were kept end in this one.
+"""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ngramdb.counts.keys import KeyLayout
+from ngramdb.counts.partitions import continues_word, row_bytes
+from ngramdb.counts.parts import Part, Parts, Rows, key_orders
+from ngramdb.counts.rollup import Destination, Written, _group
+from ngramdb.counts.runs import find_runs
+from ngramdb.counts.shuffle import Partition, Shuffle, Spill
+from ngramdb.counts.tables import Ngrams
+from ngramdb.storage import duck
+from ngramdb.storage.records import Segment
+from ngramdb.storage.resources import Resources
+from ngramdb.text.special import BOS
+
+CUT_MASS = BOS
+"""Stands for all the followers of a context that were cut off. No real follower has this id."""
+VALUES = {"count": pa.int64(), "continuation_count": pa.int64()}
+
+
+def sum_orders(
+    parts: Sequence[Part],
+    words: pa.Array,
+    destination: Destination,
+    resources: Resources,
+    cutoff: int,
+    min_count: int = 1,
+    with_cut_mass: bool = False,
+) -> Segment:
+    """`with_cut_mass`, for training, makes the followers of each context sum to its own count."""
+    given = Parts(parts, destination.order, resources)
+    starts = given.plan(key_orders(destination.order), attrgetter("columns"), growth=2)
+
+    def shuffle_of(order: int) -> Shuffle:
+        layout = KeyLayout.for_vocabulary(order, len(words))
+        return Shuffle(starts if order > 1 else [0], layout, VALUES)
+
+    written: Written = {}
+    suffixes: list[Spill] = []
+    is_used = np.zeros(len(words), bool)
+    for order in range(destination.order, 0, -1):
+        step = _Step(order, destination, resources.task_memory, min_count, with_cut_mass)
+        shuffle = shuffle_of(order)
+        with tempfile.TemporaryDirectory(dir=destination.scratch) as folder:
+            found = shuffle.gather([*given.spill(shuffle, step.rows, Path(folder)), *suffixes])
+            if order == 1:
+                unigrams = step.sum(found[0])
+                break
+            tasks = [
+                (partition, shuffle_of(order - 1), len(words))
+                for partition, start in zip(found, starts, strict=True)
+                if order > 2 or not continues_word(start)
+            ]
+            suffixes = []
+            for files, spill, ids in resources.map(step.write, tasks, "Counting", step.cost):
+                written |= files
+                suffixes.append(spill)
+                is_used[ids] = True
+    unigrams = _spelling_all(unigrams, is_used, min_count)
+    written |= destination.write(unigrams, 0, words)
+    return replace(destination.segment(written, unigrams, starts), cutoff=cutoff)
+
+
+@dataclass(frozen=True)
+class _Step:
+    """The work on one order."""
+
+    order: int
+    destination: Destination
+    memory: int
+    min_count: int
+    with_cut_mass: bool
+
+    def rows(self, part: Part) -> Rows:
+        ngrams = part.read(self.order)
+        columns, counts = ngrams.columns, ngrams.counts
+        if self.with_cut_mass and self.order > 1:
+            contexts = part.read(self.order - 1)
+            key = [contexts.word(position) for position in range(contexts.order, 0, -1)]
+            last = np.full(len(contexts), CUT_MASS, np.uint32)
+            columns = np.hstack([columns, np.stack([*key, last])])
+            counts = np.concatenate([counts, contexts.counts])
+        return columns, [counts, np.zeros_like(counts)]
+
+    def cost(self, task: tuple[Partition, Shuffle, int]) -> int:
+        return task[0].rows * row_bytes(self.order)
+
+    def sum(self, partition: Partition) -> Ngrams:
+        with duck.task_connection(self.destination.scratch, self.memory) as db:
+            return _group(db, "summed_counts", partition.read(), partition.shuffle.layout)
+
+    def write(self, task: tuple[Partition, Shuffle, int]) -> tuple[Written, Spill, np.ndarray]:
+        """Also returns the suffixes, for the order below, and the ids that the table uses."""
+        partition, lower, vocabulary_size = task
+        ngrams = self.sum(partition)
+        if self.with_cut_mass:
+            ngrams = _less_followers(ngrams)
+        ngrams = ngrams.where(ngrams.counts >= self.min_count)
+        ones = np.ones(len(ngrams), np.int64)
+        spill = lower.write(
+            self.destination.scratch / f"suffixes-{self.order}-{partition.number}",
+            np.delete(ngrams.columns, -2, axis=0),
+            [np.zeros_like(ones), ones],
+        )
+        is_used = np.zeros(vocabulary_size, bool)
+        is_used[ngrams.columns] = True
+        return self.destination.write(ngrams, partition.number), spill, np.flatnonzero(is_used)
+
+
+def _less_followers(ngrams: Ngrams) -> Ngrams:
+    """Take the followers' counts out of each context's own. One without followers needs none."""
+    starts, run_of_row = find_runs(ngrams.columns[:-1])
+    is_own = ngrams.columns[-1] == CUT_MASS
+    followed = np.add.reduceat(ngrams.counts * ~is_own, starts[:-1]).take(run_of_row)
+    return replace(ngrams, counts=(ngrams.counts - followed * is_own) * (followed > 0))
+
+
+def _spelling_all(unigrams: Ngrams, is_used: np.ndarray, min_count: int) -> Ngrams:
+    """The unigram table spells the ids, so it lists a word of longer n-grams even at count 0."""
+    counts, continuations = np.zeros((2, len(is_used)), np.int64)
+    counts[unigrams.word(1)] = unigrams.counts
+    continuations[unigrams.word(1)] = unigrams.continuations
+    every = Ngrams(np.arange(len(is_used), dtype=np.uint32)[None], counts, continuations)
+    return every.where(is_used | (counts >= min_count))

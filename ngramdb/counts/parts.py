@@ -1,0 +1,96 @@
+"""Counts that already exist, in parts that fit in memory, and their way into a shuffle."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from ngramdb.counts import partitions
+from ngramdb.counts.layout import table_name
+from ngramdb.counts.shuffle import Shuffle, Spill
+from ngramdb.counts.tables import CountTables, Ngrams
+from ngramdb.storage.records import Segment
+from ngramdb.storage.resources import Resources
+
+Rows = tuple[np.ndarray, list[np.ndarray]]
+"""The columns and the values that `Shuffle.write` takes."""
+
+
+class Part(Protocol):
+    """Some n-grams of each order. They need not be sorted, and other parts may repeat them."""
+
+    def rows(self, order: int) -> int: ...
+
+    def read(self, order: int) -> Ngrams: ...
+
+
+@dataclass(frozen=True)
+class StoredPart:
+    """One partition of a segment."""
+
+    tables: CountTables
+    number: int
+
+    def rows(self, order: int) -> int:
+        return self.tables.rows(order, self.number)
+
+    def read(self, order: int) -> Ngrams:
+        if table_name(order, self.number) in self.tables.segment.files:
+            return self.tables.read(order, self.number)
+        return Ngrams(np.empty((order, 0), np.uint32), np.empty(0, np.int64), None)
+
+
+def stored_parts(root: Path, segments: Sequence[Segment]) -> list[Part]:
+    return [
+        StoredPart(CountTables(root, segment), number)
+        for segment in segments
+        for number in range(len(segment.partitions))
+    ]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Parts to be shuffled, as far as one order."""
+
+    parts: Sequence[Part]
+    order: int
+    resources: Resources
+
+    def plan(
+        self, orders: Sequence[int], columns_of: Callable[[Ngrams], np.ndarray], growth: int = 1
+    ) -> list[int]:
+        """Partitions for `growth` times the rows of the fullest of these orders."""
+        rows, order = max((sum(part.rows(n) for part in self.parts), n) for n in orders)
+        sample = partial(_sample, order, columns_of)
+        keys = self.resources.map(sample, self.parts, "Reading counts", self._cost)
+        rows_each = partitions.rows_per_task(growth * rows, self.order, self.resources)
+        return partitions.plan(list(keys), growth * rows, rows_each)
+
+    def spill(self, shuffle: Shuffle, rows_of: Callable[[Part], Rows], folder: Path) -> list[Spill]:
+        tasks = [(folder / f"part-{number}", part) for number, part in enumerate(self.parts)]
+        spill = partial(_spill, shuffle, rows_of)
+        return list(self.resources.map(spill, tasks, "Partitioning", lambda t: self._cost(t[1])))
+
+    def _cost(self, part: Part) -> int:
+        rows = sum(part.rows(order) for order in range(1, self.order + 1))
+        return rows * partitions.row_bytes(self.order) // 4
+
+
+def key_orders(order: int) -> range:
+    """The orders whose keys have as many words as those of this one."""
+    return range(min(3, order), order + 1)
+
+
+def _sample(order: int, columns_of: Callable[[Ngrams], np.ndarray], part: Part) -> np.ndarray:
+    ngrams = part.read(order)
+    rows = partitions.sample_rows(len(ngrams))
+    sample = Ngrams(ngrams.columns.take(rows, axis=1), ngrams.counts.take(rows), None)
+    return partitions.keys_of(columns_of(sample))
+
+
+def _spill(shuffle: Shuffle, rows_of: Callable[[Part], Rows], task: tuple[Path, Part]) -> Spill:
+    path, part = task
+    return shuffle.write(path, *rows_of(part))
