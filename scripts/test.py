@@ -1,0 +1,30 @@
+"""Installs what the checks need into `.venv`, and runs the linters, the type check and the tests.
+
+Other arguments go to pytest.
+"""
+
+import argparse
+
+from environment import ROOT, install, run
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument(
+        "--peers",
+        action="store_true",
+        help="also check against kenlm and three decoders; kenlm needs a C++ compiler",
+    )
+    options, for_pytest = parser.parse_known_args()
+    install("--editable", ".[test,peers]" if options.peers else ".[test]")
+    if options.peers:
+        install("--no-deps", "pyctcdecode")  # it asks for NumPy 1, but works with NumPy 2
+    run("ruff", "check", ".", cwd=ROOT)
+    run("ruff", "format", "--check", ".", cwd=ROOT)
+    run("mypy", cwd=ROOT)
+    run("lint-imports", cwd=ROOT)
+    run("pytest", *for_pytest, cwd=ROOT)
+
+
+if __name__ == "__main__":
+    main()
