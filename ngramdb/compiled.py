@@ -20,7 +20,10 @@ _njit: Kernel = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 def kernel(function: Kernel) -> Any:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    return _njit(cache=True, nogil=True)(function)
+    try:
+        return _njit(cache=True, nogil=True)(function)
+    except RuntimeError:  # neither the package nor the user's cache folder can be written
+        return _njit(nogil=True)(function)
 
 
 def inline(function: Kernel) -> Kernel:
