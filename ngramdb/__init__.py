@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ngramdb.crossvalidation import crossval as crossval
     from ngramdb.errors import NgramdbError as NgramdbError
+    from ngramdb.evaluation.splitting import split as split
     from ngramdb.models.model import Model as Model
     from ngramdb.store import Store as Store
     from ngramdb.store import create as create
@@ -19,8 +21,10 @@ _MODULES = {
     "NgramdbError": "ngramdb.errors",
     "Store": "ngramdb.store",
     "create": "ngramdb.store",
+    "crossval": "ngramdb.crossvalidation",
     "open": "ngramdb.store",
     "open_or_create": "ngramdb.store",
+    "split": "ngramdb.evaluation.splitting",
 }
 
 

@@ -1,0 +1,100 @@
+"""How counts are distributed in the training text, and what they predict in held-out text."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ngramdb.counts.layout import table_paths
+from ngramdb.counts.tables import to_arrow, to_numpy
+from ngramdb.smoothing.tuning import COUNT, TOO_SHORT, DevCounts
+from ngramdb.storage import duck
+from ngramdb.text.special import BOS
+from ngramdb.training.estimation import vocabulary_size
+from ngramdb.training.selection import TrainingCounts
+
+
+class Spectrum(NamedTuple):
+    """Each count of one order, highest first, and how many n-grams have it."""
+
+    counts: np.ndarray
+    types: np.ndarray
+
+    def types_with(self, count: int) -> int:
+        return int(self.types[self.counts == count].sum())
+
+
+def spectrum(counts: TrainingCounts, order: int) -> Spectrum:
+    """Without what ends in `<s>`: its unigram, and the rows that stand for cut-off counts."""
+    segment = counts.tables.segment
+    ngrams = duck.parquet_scan(table_paths(counts.tables.root, segment, order))
+    if order == 1 or segment.cutoff:
+        ngrams += f" WHERE w{order} != {BOS} AND count > 0"
+    limits = counts.resources
+    with duck.task_connection(counts.scratch, limits.task_memory, limits.threads) as db:
+        found = db.sql(duck.statement(__file__, "frequency_spectrum", ngrams=ngrams))
+        return Spectrum(*map(to_numpy, found.to_arrow_table().columns))
+
+
+def possible_ngrams(order: int, vocabulary: int) -> int:
+    """`<s>` can only stand first, and `</s>` only last."""
+    return int(vocabulary ** min(order, 2) * (vocabulary - 1) ** max(order - 2, 0))
+
+
+def statistics(counts: TrainingCounts, spectra: list[Spectrum]) -> pa.Table:
+    vocabulary = vocabulary_size(counts.tables.read(1))
+    orders = range(1, len(spectra) + 1)
+    types = np.array([found.types.sum() for found in spectra])
+    possible = np.array([float(possible_ngrams(order, vocabulary)) for order in orders])
+    columns = {
+        "order": np.array(orders),
+        "types": types,
+        "tokens": np.array([found.counts @ found.types for found in spectra]),
+        "singletons": np.array([found.types_with(1) for found in spectra]),
+        "sparsity": 1 - types / possible,
+        "density": types / possible,
+    }
+    return pa.Table.from_arrays(list(map(to_arrow, columns.values())), list(columns))
+
+
+def landmarks(counts: TrainingCounts) -> list[tuple[int, int, str]]:
+    """The rank, count and spelling of the unigrams at ranks 1, 10, 100 and so on."""
+    unigrams = counts.tables.read(1)
+    ids = unigrams.word(1)
+    rows = np.argsort(-unigrams.counts, kind="stable")
+    rows = rows[ids[rows] != BOS]
+    ranks = [10**power for power in range(len(str(len(rows))))]
+    return [
+        (rank, int(unigrams.counts[row]), counts.words[ids[row]].as_py())
+        for rank, row in zip(ranks, rows[np.array(ranks) - 1], strict=True)
+    ]
+
+
+def heldout_table(seen: Spectrum, heldout: DevCounts, max_count: int) -> pa.Table:
+    """Church and Gale (1991). A count that no n-gram has gets no row."""
+    types = {0: possible_ngrams(heldout.order, heldout.vocabulary_size) - int(seen.types.sum())}
+    types |= zip(seen.counts[::-1].tolist(), seen.types[::-1].tolist(), strict=True)
+    shown = [count for count in types if count <= max_count and types[count]]
+
+    def tally(part: np.ndarray) -> np.ndarray:
+        counts = np.sort(part[:, -1, COUNT])
+        ends = counts.searchsorted([TOO_SHORT, *shown], side="right")
+        return np.append(ends[1:] - counts.searchsorted(shown), len(counts) - ends[0])
+
+    *tokens, total = heldout.sum(tally).tolist()
+    scale = int(seen.counts @ seen.types) / total if total else np.nan
+    means = [found / types[count] for count, found in zip(shown, tokens, strict=True)]
+    return pa.table(
+        {
+            "count": pa.array(shown, pa.int64()),
+            # The unseen n-grams of a high order outnumber any integer type.
+            "types": pa.array([float(types[count]) for count in shown], pa.float64()),
+            "heldout_tokens": pa.array(tokens, pa.int64()),
+            "heldout_mean": pa.array(means, pa.float64()),
+            "scaled_mean": pa.array([mean * scale for mean in means], pa.float64()),
+            "good_turing": pa.array(
+                [(count + 1) * types.get(count + 1, 0) / types[count] for count in shown],
+                pa.float64(),
+            ),
+        }
+    )

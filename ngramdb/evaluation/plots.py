@@ -1,0 +1,110 @@
+"""Figures, drawn without a display."""
+
+from __future__ import annotations
+
+import logging
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from ngramdb.errors import MissingExtraError, OptionError
+from ngramdb.evaluation.frequencies import Spectrum
+from ngramdb.evaluation.outputs import check_output
+from ngramdb.text.files import AnyPath, open_output
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FORMATS = (".png", ".svg", ".pdf")
+MARKERS = "osD^v<>Ph"
+LONGEST_LABEL = 40
+PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
+
+log = logging.getLogger("ngramdb")
+
+
+def plot_path(path: AnyPath, inputs: Iterable[Path] = ()) -> Path:
+    """Check all that can be checked before the work is done."""
+    file = Path(path).expanduser()
+    if not find_spec("matplotlib"):
+        raise MissingExtraError("--plot", "plot")
+    if file.suffix.lower() not in FORMATS:
+        raise OptionError(f"Cannot plot to {file}. End its name in {', '.join(FORMATS)}.")
+    if not file.parent.is_dir():
+        raise OptionError(f"Cannot plot to {file}: there is no such folder. Make it first.")
+    check_output(file, inputs)
+    return file
+
+
+def plot_comparison(table: pa.Table, text_name: str, path: Path) -> None:
+    rows = table.to_pylist()
+    title = f"Perplexity of {_label(text_name)} ({rows[0]['oov_rate']:.2%} unknown words)"
+    with _axes(path, title, "Order", "Perplexity (lower is better)") as axes:
+        from matplotlib.ticker import LogFormatter
+
+        for i, (method, group) in enumerate(groupby(rows, lambda row: row["smoothing"])):
+            own = list(group)
+            orders, values = [row["order"] for row in own], [row["perplexity"] for row in own]
+            label = method if all(map(math.isfinite, values)) else f"{method} (infinite)"
+            style = {"color": f"C{i}", "marker": MARKERS[i], "markersize": 5}
+            axes.plot(orders, values, label=label, **style)  # type: ignore[arg-type]
+            if "train_perplexity" in own[0]:
+                training = [row["train_perplexity"] for row in own]
+                axes.plot(orders, training, ":", fillstyle="none", **style)  # type: ignore[arg-type]
+        if "train_perplexity" in rows[0]:
+            axes.plot([], [], ":", color="gray", label="on the training text")
+        axes.set_xticks(sorted({row["order"] for row in rows}))
+        if not any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
+            axes.set_ylim(1, 10)
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 1)))
+
+
+def plot_ranks(
+    spectra: list[Spectrum], landmarks: list[tuple[int, int, str]], store_name: str, path: Path
+) -> None:
+    with _axes(path, f"Rank and frequency in {_label(store_name)}", "Rank", "Count") as axes:
+        for order, (counts, types) in enumerate(spectra, start=1):
+            last = np.cumsum(types)
+            ranks = np.stack([last - types + 1, last], axis=1).ravel()
+            style = "-" if order <= 10 else "--"  # there are ten colours
+            axes.loglog(ranks, counts.repeat(2), style, label=f"{order}-grams")
+        for rank, count, word in landmarks:
+            axes.plot(rank, count, "o", color="C0", markersize=4)
+            axes.annotate(f"“{_label(word)}”", (rank, count), (4, 4), textcoords="offset points")
+        axes.margins(0.08)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:,.10g}")
+            axis.set_minor_formatter("")
+        axes.tick_params("x", labelsize=8)
+
+
+@contextmanager
+def _axes(path: Path, title: str, x_label: str, y_label: str) -> Iterator[Axes]:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context(PLAIN_TEXT):  # type: ignore[arg-type]
+        figure = Figure(figsize=(9, 5.5), dpi=150, layout="constrained")
+        axes = figure.add_subplot(title=title, xlabel=x_label, ylabel=y_label)
+        axes.grid(alpha=0.3)
+        yield axes
+        figure.legend(loc="outside right center", frameon=False)
+        with warnings.catch_warnings(record=True) as caught, open_output(path) as file:
+            figure.savefig(file, format=path.suffix.lower()[1:])
+    if path.suffix.lower() != ".svg" and any("Glyph" in str(w.message) for w in caught):
+        log.warning("The plot's font lacks some letters. Plot to an .svg file to see them.")
+
+
+def _label(text: str) -> str:
+    short = text if len(text) <= LONGEST_LABEL else f"{text[:LONGEST_LABEL]}…"
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in short)
