@@ -1,0 +1,105 @@
+#!/usr/bin/env python
+"""Ingest a large sharded corpus in batches, and resume where an earlier run stopped.
+
+    python scripts/ingest_shards.py web 'crawl/**/*.jsonl.zst' --field text --batch-size 20GB
+
+Each batch is one commit, so a crash loses at most the batch in hand, and scratch space is bounded
+by the batch. The store records the path of every file that it holds. Run the same command again,
+after a crash or when there are new shards, and it opens only the others. A shard is known by its
+path: give changed content a new name.
+"""
+
+import logging
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import ngramdb
+from ngramdb.api.ingesting import _recorded_path
+from ngramdb.cli import options as o
+from ngramdb.cli.output import notify
+from ngramdb.storage.cluster import cluster
+from ngramdb.storage.resources import parse_size
+from ngramdb.text.files import expand
+from ngramdb.text.options import ReadOptions
+from ngramdb.text.readers import Reader
+
+
+def batches(shards: list[Path], size: int) -> Iterator[list[Path]]:
+    """Runs of shards that just reach `size` bytes on disk."""
+    first, held = 0, 0
+    for end, shard in enumerate(shards, start=1):
+        held += shard.stat().st_size
+        if held >= size or end == len(shards):
+            yield shards[first:end]
+            first, held = end, 0
+
+
+def has_text(shard: Path, options: ReadOptions) -> bool:
+    """`ingest` refuses an empty file that it is given by name, but a crawl may well have some."""
+    blocks = Reader(shard, options, limit_words=False).blocks()
+    return any(block.strip() for block in blocks)
+
+
+def ingest_shards(
+    store: o.StorePath,
+    shards: Annotated[list[str], typer.Argument(help="Files, folders or quoted globs.")],
+    batch_size: Annotated[str, typer.Option(help="Shard bytes on disk for each commit.")] = "10GB",
+    compact: Annotated[bool, typer.Option(help="Join the batches at the end.")] = True,
+    order: o.Order = None,
+    source: Annotated[str, typer.Option(help="The source to add to.")] = "main",
+    tokenizer: o.TokenizerName = None,
+    lowercase: o.Lowercase = None,
+    stem: o.Stem = None,
+    split_sentences: o.SplitSentences = None,
+    field: o.Field = None,
+    encoding: o.Encoding = "utf-8",
+    format: o.Format = None,
+    skip_bad_records: o.SkipBadRecords = False,
+    memory: o.Memory = None,
+    threads: o.Threads = None,
+    temp_dir: o.TempDir = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    options = ReadOptions(field, encoding, skip_bad_records, format)
+    found = expand(shards)
+    if pipes := [shard for shard in found if not shard.is_file()]:
+        raise ngramdb.NgramdbError(f"{pipes[0]} is not a file. Use `ngramdb ingest` for a pipe.")
+    with (
+        cluster(scheduler, store, memory=memory, threads=threads, temp_dir=temp_dir) as resources,
+        ngramdb.open_or_create(
+            store,
+            order,
+            tokenizer=tokenizer,
+            lowercase=lowercase,
+            stem=stem,
+            split_sentences=split_sentences,
+            **resources,
+        ) as opened,
+    ):
+        done = set(opened.files(source))
+        left = [shard for shard in found if _recorded_path(shard) not in done]
+        notify(f"{len(found) - len(left)} of {len(found)} shards are already in the store.")
+        planned = list(batches(left, parse_size(batch_size)))
+        for number, batch in enumerate(planned, start=1):
+            if filled := [shard for shard in batch if has_text(shard, options)]:
+                words = opened.ingest(filled, source=source, **vars(options)).words
+                notify(f"Committed batch {number} of {len(planned)}: {words:,} words.")
+        if not opened.files(source):
+            raise ngramdb.NgramdbError("The shards have no words. Check the paths and --field.")
+        if compact:
+            opened.compact(source)
+
+
+if __name__ == "__main__":
+    logging.basicConfig(format="%(message)s")
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.command(help=__doc__)(ingest_shards)
+    try:
+        app()
+    except (ngramdb.NgramdbError, OSError) as error:
+        notify(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,105 @@
+"""Counts that lack their rare n-grams."""
+
+from collections import Counter
+
+import pytest
+
+import ngramdb
+from ngramdb.errors import OptionError
+from tests.reference import SAM, Reference, count_ngrams, random_lines
+from tests.stores import stored_counts, with_continuations, write_lines
+
+LINES = random_lines(5, 300, 12)
+
+
+def cut(lines, order, least):
+    return Counter({g: count for g, count in count_ngrams(lines, order).items() if count >= least})
+
+
+@pytest.fixture
+def load(tmp_path):
+    store = ngramdb.open_or_create(tmp_path / "store")
+
+    def add(counts, **options):
+        lines = (f"{' '.join(ngram)}\t{count}" for ngram, count in counts.items())
+        return store, store.import_counts(write_lines(tmp_path / "counts", lines), **options)
+
+    return add
+
+
+def assert_stupid_backoff(model, counts, order):
+    """A kept n-gram scores its count over that of its context; any other backs off."""
+    tokens = sum(c for ngram, c in counts.items() if len(ngram) == 1 and ngram != ("<s>",))
+    for ngram in count_ngrams(LINES[:40], order).keys() - {("<s>",)}:
+        start = next(i for i in range(len(ngram)) if counts[ngram[i:]])
+        expected = 0.4**start * counts[ngram[start:]] / counts.get(ngram[start:-1], tokens)
+        assert model.prob(ngram[-1], ngram[:-1]) == pytest.approx(expected, rel=1e-5), ngram
+
+
+@pytest.mark.parametrize("order", [2, 3, 5])
+def test_they_are_queried_and_give_stupid_backoff(order, load, tiny_partitions):
+    counts = cut(LINES, order, 3)
+    store, summary = load(counts)
+    assert summary.cutoff == 3
+    assert stored_counts(store) == with_continuations(counts, order)
+    model = store.train(smoothing="stupid-backoff")
+    assert_stupid_backoff(model, counts, order)
+    assert model.ngrams[1:] == summary.ngrams[1:]
+    assert "<s>" not in " ".join(model.sample(20, seed=1))
+    full, kept = Reference(LINES, order, "stupid-backoff"), max(counts, key=len)
+    assert model.prob(kept[-1], kept[:-1]) == pytest.approx(full.prob(kept[-1], kept[:-1]))
+
+
+def test_min_count_cuts_them_off_and_pruning_cuts_further(load):
+    store, summary = load(count_ngrams(LINES, 3), min_count=4)
+    assert summary.cutoff == 4
+    assert stored_counts(store) == with_continuations(cut(LINES, 3, 4), 3)
+    model = store.train(order=2, smoothing="stupid-backoff", prune=[0, 9])
+    assert_stupid_backoff(model, cut(LINES, 2, 10), 2)
+
+
+def test_a_high_least_count_is_not_a_cut(load):
+    assert load(count_ngrams(LINES * 40, 3))[1].cutoff == 0
+
+
+@pytest.mark.parametrize("lost", [("I", "am", "Sam"), ("eggs", "and"), ("ham",)])
+def test_one_missing_ngram_is_noticed(lost, load):
+    counts = count_ngrams(SAM, 3)
+    del counts[lost]
+    assert load(counts)[1].cutoff == 1
+
+
+def test_they_add_up_and_compact_like_any_counts(load, tiny_partitions, tmp_path):
+    first, second = cut(LINES[:150], 3, 2), cut(LINES[150:], 3, 3)
+    store, _ = load(first)
+    load(second)
+    store.ingest_texts(LINES[:20])
+    store.ingest_texts(SAM, source="sam")
+    counts = first + second + count_ngrams(LINES[:20] + SAM, 3)
+    for _ in range(2):
+        assert stored_counts(store) == with_continuations(counts, 3)
+        assert_stupid_backoff(store.train("m", smoothing="stupid-backoff"), counts, 3)
+        store.compact()
+    assert stored_counts(store, "main") == with_continuations(counts - count_ngrams(SAM, 3), 3)
+    store.export_counts(tmp_path / "out")
+    copy = ngramdb.open_or_create(tmp_path / "copy")
+    assert copy.import_counts(tmp_path / "out").cutoff
+    assert stored_counts(copy) == stored_counts(store)
+    expected = Reference(SAM, 3).score(SAM[0])
+    assert store.train("kn", source="sam").score(SAM[0]) == pytest.approx(expected)
+
+
+def test_what_needs_the_missing_counts_is_refused(load):
+    store, _ = load(cut(LINES, 3, 5), source="web")
+    for smoothing in ("mle", "witten-bell", "katz", "modified-kneser-ney"):
+        with pytest.raises(OptionError, match=r"'web' are cut off .* 5.*stupid-backoff"):
+            store.train(smoothing=smoothing)
+    with pytest.raises(OptionError, match="<unk> cannot be taken again"):
+        store.train(smoothing="stupid-backoff", max_vocab=3)
+
+
+def test_one_order_alone_is_queried_but_not_trained(load):
+    store, _ = load({("a", "b", "c"): 50, ("b", "c", "d"): 2**40})
+    assert (store.count("a b c"), store.count("b c d"), store.count("a")) == (50, 2**40, 0)
+    with pytest.raises(OptionError, match="unigram counts"):
+        store.train(smoothing="stupid-backoff")
