@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -19,6 +19,7 @@ from ngramdb.text.tokenizers import Tokenizer
 if TYPE_CHECKING:
     from ngramdb.models.model import Model
     from ngramdb.text.files import AnyPath
+    from ngramdb.toolchain.building import Builder
 
 OWN_NAMES = (folder.CATALOG, folder.WRITE_LOCK, folder.SCRATCH, leases.LEASES, *leases.DATA_FOLDERS)
 
@@ -37,15 +38,14 @@ class Exchanging(Modelling):
         `unk` renames the unknown word. `words` is a file for the vocabulary, one word a line.
         """
         from ngramdb.text.files import open_output
-        from ngramdb.toolchain.exporting import Spelling, require_backoff_form, write_arpa
+        from ngramdb.toolchain.exporting import Spelling, write_arpa
 
         self._check_outputs([path] if words is None else [path, words])
         chosen = self._resources.updated(**resources).local()
         with ExitStack() as outputs:
             file = outputs.enter_context(open_output(path))
             word_file = None if words is None else outputs.enter_context(open_output(words))
-            opened = self.model(model)
-            require_backoff_form(opened, "exported")
+            opened = self._backoff_model(model, "exported")
             spelling = Spelling(opened, unk)
             write_arpa(opened, spelling, file, chosen)
             if word_file:
@@ -66,13 +66,13 @@ class Exchanging(Modelling):
 
         The tokenizer is for the text that the model will score. The file's words are not changed.
         """
-        from ngramdb.toolchain.importing import import_model
+        from ngramdb.toolchain.arpa_file import ArpaFile
+        from ngramdb.toolchain.importing import Importer
 
-        check_name("model", name)
         rules = Tokenizer.create(tokenizer, lowercase, stem)
-        with self._write(**resources) as (transaction, chosen):
-            record = import_model(path, encoding, rules, name, transaction, chosen.local())
-            return self._commit_model(transaction, record)
+        file = ArpaFile(path, encoding)
+        with self._building(name, "imported", rules, **resources) as builder:
+            return self._commit_model(builder.transaction, Importer(file, builder).write())
 
     def mix(
         self,
@@ -88,19 +88,22 @@ class Exchanging(Modelling):
 
         With neither, the weights are equal. `reading` has the options for reading `dev`.
         """
-        from ngramdb.toolchain.mixing import Mixture
+        from ngramdb.text.corpus import Corpus
+        from ngramdb.toolchain import mixing
 
-        check_name("model", name)
         if isinstance(models, str) or len(models) < 2:
             raise OptionError("Name at least two models to mix.")
         if weights is not None and dev is not None:
             raise OptionError("Give --weights, or --dev to fit them, but not both.")
-        mixture = Mixture([self.model(model) for model in models])
-        if dev is not None:
-            weights = mixture.fit(dev, ReadOptions(**reading or {}))
-        with self._write(**resources) as (transaction, chosen):
-            record = mixture.write(weights, name, transaction, chosen.local())
-            return self._commit_model(transaction, record)
+        shares = mixing.check_weights(weights, len(models))
+        parts = [self._backoff_model(model, "mixed") for model in models]
+        tokenizer = mixing.shared_tokenizer(parts)
+        with self._building(name, "mixture", tokenizer, **resources) as builder:
+            if dev is not None:
+                corpus = Corpus(dev, tokenizer, ReadOptions(**reading or {}))
+                shares = mixing.fit_weights(parts, corpus, builder.resources)
+            record = mixing.mix_models(parts, shares, builder)
+            return self._commit_model(builder.transaction, record)
 
     def prune(
         self,
@@ -115,14 +118,37 @@ class Exchanging(Modelling):
         An n-gram goes if that raises the perplexity by less than the fraction `threshold`, or if
         it is not among the `max_ngrams`, of all orders together, that matter most.
         """
-        from ngramdb.toolchain.pruning import Limits, prune_model
+        from ngramdb.toolchain.pruning import Limits, Pruner
+
+        limits = Limits(threshold, max_ngrams)
+        opened = self._backoff_model(model, "pruned")
+        with self._building(name, "pruned", opened.tokenizer, **resources) as builder:
+            return self._commit_model(builder.transaction, Pruner(opened, limits, builder).write())
+
+    @contextmanager
+    def _building(
+        self, name: str, kind: str, tokenizer: Tokenizer, **resources: Unpack[ResourceOptions]
+    ) -> Iterator[Builder]:
+        from ngramdb.toolchain.building import Builder
 
         check_name("model", name)
-        limits = Limits(threshold, max_ngrams)
-        opened = self.model(model)
         with self._write(**resources) as (transaction, chosen):
-            record = prune_model(opened, limits, name, transaction, chosen.local())
-            return self._commit_model(transaction, record)
+            yield Builder(name, kind, tokenizer, transaction, chosen.local())
+
+    def _backoff_model(self, name: str, action: str) -> Model:
+        """Open a model, unless its n-grams and backoff weights leave something out."""
+        model = self.model(name)
+        rule = model.index.rule
+        if rule.skips_lower_orders:
+            cause = "it backs off straight to the uniform distribution, not to a shorter context"
+        elif rule.unseen_backoff:
+            cause = f"it weights an unseen context by {10**rule.unseen_backoff:.3g}, not by 1"
+        else:
+            return model
+        raise OptionError(
+            f"Model {name!r} ({model.smoothing}) cannot be {action}, because ARPA's backoff form "
+            f"cannot express it: {cause}. Train one with another --smoothing, such as the default."
+        )
 
     def _check_outputs(self, paths: list[AnyPath]) -> None:
         targets = [Path(os.path.realpath(path)) for path in paths]

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngramdb.counts.runs import find_parents
+from ngramdb.counts.runs import find_parents, find_runs
+from ngramdb.models.sorting import sort_rows
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,24 @@ class Level:
     parents: np.ndarray | None = None
     """`find_parents` of the contexts in the level below, if it is already known."""
 
+    @classmethod
+    def from_sorted(cls, columns: np.ndarray, log_probs: np.ndarray) -> "Level":
+        """From distinct n-grams sorted in key order. Every backoff weight is 1."""
+        starts, _ = find_runs(columns[:-1])
+        contexts = columns[:-1].take(starts[:-1], axis=1)
+        log_backoffs = np.zeros(contexts.shape[1], np.float32)
+        return cls(contexts, starts, columns[-1].copy(), log_probs, log_backoffs)
+
     def with_contexts(self, extra: np.ndarray, log_backoff: float) -> "Level":
         """Add contexts that nothing follows."""
-        contexts, at = np.unique(np.hstack([self.contexts, extra]), axis=1, return_inverse=True)
-        old = at.ravel()[: self.contexts.shape[1]]
-        sizes = np.zeros(contexts.shape[1] + 1, np.int64)
-        sizes[old + 1] = np.diff(self.starts)
-        log_backoffs = np.full(contexts.shape[1], log_backoff, np.float32)
-        log_backoffs[old] = self.log_backoffs
-        contexts = np.ascontiguousarray(contexts)
-        return Level(contexts, np.cumsum(sizes), self.words, self.log_probs, log_backoffs)
+        contexts = np.ascontiguousarray(np.hstack([self.contexts, extra]))
+        order, differs = sort_rows(contexts)
+        order = order[differs]
+        sizes = np.pad(np.diff(self.starts), (0, extra.shape[1]))[order]
+        log_backoffs = np.pad(self.log_backoffs, (0, extra.shape[1]), constant_values=log_backoff)
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        contexts = contexts.take(order, axis=1)
+        return Level(contexts, starts, self.words, self.log_probs, log_backoffs[order])
 
 
 def link_levels(levels: list[Level], unseen_backoff: float) -> tuple[list[Level], list[np.ndarray]]:

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.compiled import kernel, prefetch
+from ngramdb.compiled import inline, kernel, pointer, prefetch, stack
 from ngramdb.counts.partitions import continues_word
 from ngramdb.models import scoring, trie
 from ngramdb.models.index import Index
 from ngramdb.models.trie import CELL, EMPTY, FOLLOWER_CELLS
 from ngramdb.text.special import UNK
 
-BATCH = 256
+BATCH = 128
+SLOT = CELL * FOLLOWER_CELLS
+ABSENT = 0
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Rows:
     words: np.ndarray
     """uint32 ids, a row for each n-gram, w1 first."""
     log_probs: np.ndarray
+    slots: np.ndarray
+    """A number for each n-gram, unique in the model and below `slot_count`."""
+
+
+def slot_count(index: Index) -> int:
+    return index.size // SLOT
 
 
 def parts(index: Index, order: int) -> list[int]:
@@ -36,10 +44,9 @@ def parts(index: Index, order: int) -> list[int]:
 def read_rows(index: Index, order: int, block: int) -> Rows:
     if order == 1:
         words = np.arange(index.word_count, dtype=np.uint32)[:, None]
-        return Rows(words, log_probs_of(index, words).astype(np.float32))
+        return Rows(words, log_probs_of(index, words).astype(np.float32), slots_of(index, words))
     contexts, nodes = read_contexts(index, order - 1, block)
-    level = (index.address, block, order - 1)
-    return Rows(*_expand(*level, contexts, nodes, False)[:2])
+    return Rows(*_expand(index.address, block, order - 1, contexts, nodes, False))
 
 
 def read_contexts(index: Index, depth: int, block: int) -> tuple[np.ndarray, np.ndarray]:
@@ -74,6 +81,16 @@ def log_backoffs_of(index: Index, words: np.ndarray) -> np.ndarray:
     return log_backoffs
 
 
+def slots_of(index: Index, words: np.ndarray) -> np.ndarray:
+    """The slot of each row as an n-gram, or ABSENT."""
+    return _look_up_slots(index.address, np.ascontiguousarray(words))
+
+
+@inline
+def _slot_number(model: int, address: int) -> Any:
+    return (address - model + trie.field(model, trie.TRAILER_AT)) // SLOT
+
+
 @kernel
 def _first_nodes(model: int, block: int, first: int, end: int) -> Any:
     nodes = np.empty(end - first, np.int64)
@@ -86,7 +103,7 @@ def _first_nodes(model: int, block: int, first: int, end: int) -> Any:
 def _expand(
     model: int, block: int, depth: int, contexts: Any, nodes: Any, to_children: bool
 ) -> tuple[Any, Any, Any]:
-    """The words, log10 values and addresses of the nodes' children or followers."""
+    """The words, log10 values and addresses of the nodes' children, or slots of their followers."""
     order = trie.field(model, trie.ORDER)
     cells = trie.node_cells(depth, order)
     name = trie.FIRST_CHILD if to_children else trie.FIRST_FOLLOWER
@@ -105,29 +122,66 @@ def _expand(
                 for position in range(depth):
                     words[count, position + to_children] = contexts[i, position]
                 words[count, 0 if to_children else depth] = word
-                values[count], addresses[count] = trie.log10_at(slot), slot
+                values[count] = trie.log10_at(slot)
+                addresses[count] = slot if to_children else _slot_number(model, slot)
                 count += 1
     return words[:count], values[:count], addresses[:count]
 
 
+@inline
+def _find_nodes(model: int, rows: Any, length: int, blocks: Any, nodes: Any, sizes: Any) -> None:
+    """The block and the node, or 0, of the first words of each row. Their cache misses overlap."""
+    order, width = trie.field(model, trie.ORDER), rows.shape[1]
+    words = pointer(rows.ctypes.data + CELL * (length - 1), np.uint32)
+    for i in range(len(rows)):
+        second = words[i * width - 1] if length > 1 else UNK
+        blocks[i] = trie.find_block(model, words[i * width], second)
+        nodes[i] = trie.first_node(model, blocks[i], words[i * width])
+        prefetch(nodes[i])
+    for depth in range(1, length):
+        cells = trie.node_cells(depth + 1, order)
+        for i in range(len(rows)):
+            sizes[i] = 0
+            if nodes[i]:
+                nodes[i], sizes[i] = trie.child_run(model, blocks[i], depth, nodes[i])
+                home = nodes[i] + CELL * cells * trie.home(words[i * width - depth], sizes[i])
+                prefetch(home)
+                prefetch(home + 64)
+        for i in range(len(rows)):
+            nodes[i] = trie.find(nodes[i], sizes[i], cells, words[i * width - depth])
+
+
 @kernel
 def _look_up_backoffs(model: int, words: Any, log_backoffs: Any) -> None:
-    order, length = trie.field(model, trie.ORDER), words.shape[1]
-    blocks, nodes, sizes = np.empty((3, BATCH), np.int64)
+    blocks, nodes, sizes = stack(BATCH, np.int64), stack(BATCH, np.int64), stack(BATCH, np.int64)
     for start in range(0, len(words), BATCH):
         rows = words[start : start + BATCH]
-        for i in range(len(rows)):
-            blocks[i] = trie.find_block(model, rows[i, -1], rows[i, -2] if length > 1 else UNK)
-            nodes[i] = trie.first_node(model, blocks[i], rows[i, -1])
-        for depth in range(1, length):
-            cells = trie.node_cells(depth + 1, order)
-            for i in range(len(rows)):
-                sizes[i] = 0
-                if nodes[i]:
-                    nodes[i], sizes[i] = trie.child_run(model, blocks[i], depth, nodes[i])
-                    prefetch(nodes[i] + CELL * cells * trie.home(rows[i, -depth - 1], sizes[i]))
-            for i in range(len(rows)):
-                nodes[i] = trie.find(nodes[i], sizes[i], cells, rows[i, -depth - 1])
+        _find_nodes(model, rows, words.shape[1], blocks, nodes, sizes)
         for i in range(len(rows)):
             if nodes[i]:
                 log_backoffs[start + i] = trie.log10_at(nodes[i])
+
+
+@kernel
+def _look_up_slots(model: int, words: Any) -> Any:
+    depth, slots = words.shape[1] - 1, np.full(len(words), ABSENT, np.int64)
+    if depth == 0:
+        for i in range(len(words)):
+            slots[i] = _slot_number(model, trie.section(model, trie.UNIGRAMS)) + words[i, 0]
+        return slots
+    cells = trie.node_cells(depth, trie.field(model, trie.ORDER))
+    blocks, nodes, sizes = stack(BATCH, np.int64), stack(BATCH, np.int64), stack(BATCH, np.int64)
+    for start in range(0, len(words), BATCH):
+        rows = words[start : start + BATCH]
+        _find_nodes(model, rows, depth, blocks, nodes, sizes)
+        for i in range(len(rows)):
+            sizes[i] = 0
+            if nodes[i]:
+                first, sizes[i] = trie.run_of(nodes[i], cells, trie.FIRST_FOLLOWER)
+                nodes[i] = trie.level_array(model, blocks[i], depth, trie.FOLLOWERS) + SLOT * first
+                prefetch(nodes[i] + SLOT * trie.home(rows[i, depth], sizes[i]))
+        for i in range(len(rows)):
+            found = trie.find(nodes[i], sizes[i], FOLLOWER_CELLS, rows[i, depth])
+            if found:
+                slots[start + i] = _slot_number(model, found)
+    return slots

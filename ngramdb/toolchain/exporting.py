@@ -7,31 +7,16 @@ import numpy as np
 
 from ngramdb.errors import OptionError
 from ngramdb.models import rows
-from ngramdb.models.index import BackoffRule, Index
+from ngramdb.models.index import Index
 from ngramdb.models.model import Model
 from ngramdb.progress import progress
 from ngramdb.storage.resources import Resources
 from ngramdb.text import buffers
 from ngramdb.text.special import SPECIAL_WORDS, UNK
-from ngramdb.toolchain.arpa_lines import COPY_BYTES, format_lines
+from ngramdb.toolchain.formatting import COPY_BYTES, format_lines
 
 TASK_ROWS = 2**15
 """Few enough that a task's text is still in the cache when it is written."""
-
-
-def require_backoff_form(model: Model, action: str) -> None:
-    """Refuse a model whose n-grams and backoff weights do not say everything about it."""
-    rule = model.index.rule
-    if rule == BackoffRule():
-        return
-    if rule.skips_lower_orders:
-        cause = "it backs off straight to the uniform distribution, not to a shorter context"
-    else:
-        cause = f"it weights an unseen context by {10**rule.unseen_backoff:.3g}, not by 1"
-    raise OptionError(
-        f"Model {model.name!r} ({model.smoothing}) cannot be {action}, because ARPA's backoff form "
-        f"cannot express it: {cause}. Train one with another --smoothing, such as the default."
-    )
 
 
 class Spelling:

@@ -1,4 +1,4 @@
-"""Kernels that turn n-grams into the lines of an ARPA file, and lines into n-grams."""
+"""The kernel that turns n-grams into the lines of an ARPA file."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 
 from ngramdb.compiled import inline, kernel, pointer
 
-TAB, LF, SPACE, PLUS, MINUS, POINT, ZERO = b"\t\n +-.0"
+TAB, LF, SPACE, MINUS, POINT, ZERO = b"\t\n -.0"
 LOG_ZERO = -99.0
 """How ARPA files write the logarithm of zero."""
 COPY_BYTES = 16

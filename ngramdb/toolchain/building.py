@@ -1,0 +1,187 @@
+"""The one path from n-grams in no order to a model file.
+
+Batches are read once to plan the partitions, and again to shuffle their rows. Each partition is
+then sorted and packed as a block.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ngramdb.counts import partitions
+from ngramdb.counts.keys import KeyLayout
+from ngramdb.counts.shuffle import Partition, Shuffle, Spill
+from ngramdb.models.index import INDEX_FILE, write_index
+from ngramdb.models.levels import Level
+from ngramdb.models.packing import Block, pack_block
+from ngramdb.models.sorting import sort_rows
+from ngramdb.storage.folder import Transaction
+from ngramdb.storage.records import ModelRecord
+from ngramdb.storage.resources import Resources
+from ngramdb.text.tokenizers import Tokenizer
+from ngramdb.text.vocabulary import Vocabulary
+
+ROW_BYTES = 120
+"""Peak memory for each row of a task."""
+VALUES = {"log10_and_tag": pa.uint64()}
+
+
+class Entries(NamedTuple):
+    """N-grams of one order above 1."""
+
+    words: Sequence[np.ndarray] | np.ndarray
+    """A uint32 array for each position, w1 first. The vocabulary's size is a spare id."""
+    log10s: np.ndarray
+    """float32."""
+    tags: np.ndarray
+    """uint32, for the caller's own use."""
+
+
+Batch = Callable[[], Entries]
+
+
+class Table(NamedTuple):
+    """The entries of one order and partition, sorted. Equal n-grams keep the order of batches."""
+
+    columns: np.ndarray
+    """Word ids in key order."""
+    log10s: np.ndarray
+    tags: np.ndarray
+    differs: np.ndarray
+    """Whether each n-gram differs from the one before."""
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Writes one new model within a transaction."""
+
+    name: str
+    kind: str
+    tokenizer: Tokenizer
+    transaction: Transaction
+    resources: Resources
+
+    def stash(self, cells: np.ndarray) -> Callable[[], np.ndarray]:
+        """Move an array to a scratch file, and return what maps it."""
+        path = self._scratch_file()
+        with path.open("wb") as file:
+            for row in cells:
+                file.write(np.ascontiguousarray(row).data)
+        if cells.size == 0:
+            return partial(np.empty, cells.shape, cells.dtype)
+        return partial(np.memmap, path, cells.dtype, "r", shape=cells.shape)
+
+    def build(
+        self,
+        vocabulary: Vocabulary,
+        unigram_log_probs: np.ndarray,
+        batches: Sequence[Batch],
+        make_levels: Callable[[Iterator[Table]], list[Level]],
+        parameters: dict[str, Any],
+    ) -> ModelRecord:
+        """`make_levels` gets a partition's table of each order from 2 to the highest with rows."""
+        surveys = list(self.resources.map(_survey, batches, "Planning"))
+        order = max((order for order, rows, _ in surveys if rows), default=1)
+        blocks = self._blocks(order, len(vocabulary), batches, surveys, make_levels)
+        folder = self.transaction.new_folder("models")
+        path = self.transaction.root / folder / INDEX_FILE
+        fingerprint, ngrams = write_index(
+            path, order, vocabulary, unigram_log_probs, blocks if order > 1 else ()
+        )
+        return ModelRecord(
+            name=self.name,
+            folder=folder,
+            smoothing=self.kind,
+            ngrams=ngrams,
+            tokenizer=asdict(self.tokenizer),
+            parameters=parameters,
+            counts_version=self.transaction.state.counts_version,
+            files={INDEX_FILE: fingerprint},
+        )
+
+    def _blocks(
+        self,
+        order: int,
+        word_count: int,
+        batches: Sequence[Batch],
+        surveys: list[tuple[int, int, np.ndarray]],
+        make_levels: Callable[[Iterator[Table]], list[Level]],
+    ) -> Iterator[Block]:
+        _, sizes, samples = zip(*surveys, strict=True)
+        rows_each = partitions.rows_per_task(sum(sizes), order, self.resources)
+        end = word_count << partitions.WORD_BITS
+        starts = [key for key in partitions.plan(samples, sum(sizes), rows_each) if key < end]
+        groups: dict[int, list[list[Batch]]] = defaultdict(list)
+        room: dict[int, int] = defaultdict(int)
+        for batch, (n, rows, _) in zip(batches, surveys, strict=True):
+            if rows > room[n]:
+                groups[n].append([])
+                room[n] = rows_each
+            if rows:
+                groups[n][-1].append(batch)
+                room[n] -= rows
+        shuffled = []
+        for n in range(2, order + 1):
+            shuffle = Shuffle(starts, KeyLayout.for_vocabulary(n, word_count + 1), VALUES)
+            spill = partial(self._spill, shuffle)
+            spills = self.resources.map(spill, groups[n] or [[]], f"Sorting {n}-grams")
+            shuffled.append(shuffle.gather(spills))
+
+        def parts_of(number: int) -> list[Partition]:
+            owner = partitions.word_owner(starts, number)
+            return [shuffled[0][owner], *(parts[number] for parts in shuffled[1:])]
+
+        def pack(number: int) -> Block:
+            levels = make_levels(map(_sorted_table, parts_of(number)))
+            return pack_block(levels, starts[number], [*starts, end][number + 1])
+
+        def cost(number: int) -> int:
+            return (ROW_BYTES + 8 * order) * sum(part.rows for part in parts_of(number))
+
+        yield from self.resources.map(pack, range(len(starts)), "Writing", cost)
+
+    def _spill(self, shuffle: Shuffle, batches: list[Batch]) -> Spill:
+        order = len(shuffle.layout.fields)
+        loaded = [batch() for batch in batches]
+        rows = sum(len(entries.log10s) for entries in loaded)
+        columns, values = np.empty((order, rows), np.uint32), np.empty((rows, 2), np.uint32)
+        at = 0
+        for words, log10s, tags in loaded:
+            span = slice(at, at := at + len(log10s))
+            for column, position in zip(columns, partitions.key_order(order), strict=True):
+                column[span] = words[position]
+            values[span, 0], values[span, 1] = log10s.view(np.uint32), tags
+        del loaded
+        return shuffle.write(self._scratch_file(), columns, [values.ravel()])
+
+    def _scratch_file(self) -> Path:
+        return self.transaction.scratch / os.urandom(8).hex()
+
+
+def _survey(batch: Batch) -> tuple[int, int, np.ndarray]:
+    """A batch's order, its size, and a sample of its keys."""
+    words, log10s, _ = batch()
+    sample = partitions.sample_rows(len(log10s))
+    columns = np.stack([words[position][sample] for position in partitions.key_order(len(words))])
+    return len(words), len(log10s), partitions.keys_of(columns)
+
+
+def _sorted_table(partition: Partition) -> Table:
+    layout = partition.shuffle.layout
+    columns = np.empty((len(layout.fields), partition.rows), np.uint32)
+    values = np.empty(partition.rows, np.uint64)
+    at = 0
+    for batch in partition.read():
+        span = slice(at, at := at + len(batch))
+        *lanes, values[span] = map(np.from_dlpack, batch.columns)
+        layout.unpack(lanes, columns[:, span])
+    order, differs = sort_rows(columns)
+    log10s, tags = values.take(order).view(np.uint32).reshape(-1, 2).T
+    return Table(columns.take(order, axis=1), log10s.view(np.float32), tags, differs)

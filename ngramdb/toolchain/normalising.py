@@ -1,0 +1,83 @@
+"""Gives each context the backoff weight that makes its distribution sum to 1."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ngramdb.compiled import kernel
+from ngramdb.counts.runs import run_sums
+from ngramdb.models.levels import Level, link_levels
+from ngramdb.models.packing import LN_10
+from ngramdb.text.special import BOS
+
+LEAST_MASS = 1e-7
+"""A smaller remainder of float32 probabilities is only their rounding."""
+
+
+def probabilities(log10s: np.ndarray) -> np.ndarray:
+    scaled = np.multiply(log10s, LN_10, dtype=np.float64)
+    return np.exp(scaled, out=scaled)
+
+
+def logarithms(probs: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return np.log10(probs).astype(np.float32)
+
+
+def normalise_unigrams(probs: np.ndarray) -> np.ndarray:
+    """Log10 probabilities. Some tools give `<s>` a share, but it is never predicted."""
+    probs[BOS] = 0
+    return logarithms(probs / probs.sum())
+
+
+def normalise(levels: list[Level], unigram_log_probs: np.ndarray) -> list[Level]:
+    """The weight is what a context leaves over, divided by what its parent gives other words."""
+    levels, links = link_levels(levels, 0.0)
+    parents = [np.zeros(len(levels[0].log_backoffs), np.int64), *links]
+
+    def lower_log_probs(depth: int, contexts: np.ndarray, words: np.ndarray) -> np.ndarray:
+        if depth == 0:
+            return unigram_log_probs[words]
+        lower, contexts = levels[depth - 1], parents[depth][contexts]
+        log_probs, absent = _look_up(
+            lower.starts, lower.words, lower.log_probs, contexts, words, len(unigram_log_probs)
+        )
+        if len(absent):
+            contexts, words = contexts[absent], words[absent]
+            log_probs[absent] = lower.log_backoffs[contexts]
+            log_probs[absent] += lower_log_probs(depth - 1, contexts, words)
+        return log_probs
+
+    for depth, level in enumerate(levels):
+        level.log_probs[level.words == BOS] = -np.inf
+        count = len(level.log_backoffs)
+        contexts = np.repeat(np.arange(count), np.diff(level.starts))
+        left, lower_left = (
+            np.maximum(1 - run_sums(probabilities(log_probs), contexts, count), LEAST_MASS)
+            for log_probs in (level.log_probs, lower_log_probs(depth, contexts, level.words))
+        )
+        level.log_backoffs[:] = logarithms(left / lower_left)
+        levels[depth] = replace(level, parents=parents[depth])
+    return levels
+
+
+@kernel
+def _look_up(
+    starts: Any, followers: Any, log_probs: Any, contexts: Any, words: Any, word_count: int
+) -> tuple[Any, Any]:
+    """The value of each word after its context, and the rows that have none. Contexts rise."""
+    found, absent = np.empty(len(words), np.float32), np.empty(len(words), np.int64)
+    row_of = np.full(word_count, -1, np.int32)
+    loaded, first, count = -1, 0, 0
+    for i in range(len(words)):
+        if contexts[i] != loaded:
+            loaded, first = contexts[i], starts[contexts[i]]
+            for row in range(np.uint64(first), np.uint64(starts[loaded + 1])):
+                row_of[followers[row]] = row
+        if row_of[words[i]] >= first:
+            found[i] = log_probs[np.uint32(row_of[words[i]])]
+        else:
+            absent[count] = i
+            count += 1
+    return found, absent[:count]
