@@ -7,6 +7,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
+from numbers import Number
 from typing import Any
 
 from ngramdb.errors import OptionError
@@ -20,12 +21,16 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u206
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
+def check_format(as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise OptionError("Give --json or --csv, not both.")
+
+
 def print_rows(
     rows: Iterable[Row], as_json: bool, as_csv: bool, columns: Sequence[str] | None = None
 ) -> None:
     """`columns` gives a result without rows its header."""
-    if as_json and as_csv:
-        raise OptionError("Give --json or --csv, not both.")
+    check_format(as_json, as_csv)
     if as_json:
         sys.stdout.writelines(f"{to_json(row)}\n" for row in rows)
         return
@@ -70,10 +75,19 @@ def show(value: Any) -> str:
 
 def to_json(value: Any) -> str:
     try:
-        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=str)
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=_jsonable)
     except ValueError:
-        text = json.dumps(_finite(value), ensure_ascii=False, default=str)
+        text = json.dumps(_finite(value), ensure_ascii=False, default=_jsonable)
     return text if text.isprintable() else _CONTROL.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
+
+
+def _jsonable(value: Any) -> Any:
+    """SQL gives sums and literals such as 0.5 as decimals."""
+    from decimal import Decimal
+
+    if isinstance(value, Decimal):
+        return float(value) if value.as_tuple().exponent else int(value)
+    return str(value)
 
 
 def _finite(value: Any) -> Any:
@@ -101,7 +115,7 @@ def _print_table(names: list[str], head: list[Row], rest: Iterable[Row]) -> None
         name: min(max(_width(show(row.get(name))) for row in [header, *head]), WIDEST_PADDING)
         for name in names
     }
-    numeric = {n for n in names if any(isinstance(row.get(n), int | float) for row in head)}
+    numeric = {n for n in names if any(isinstance(row.get(n), Number) for row in head)}
     for row in chain([header], head, rest):
         cells = []
         for name in names:
@@ -111,19 +125,22 @@ def _print_table(names: list[str], head: list[Row], rest: Iterable[Row]) -> None
         print("  ".join(cells).rstrip(" "))
 
 
+def csv_value(value: Any, on_terminal: bool) -> Any:
+    """A value for a CSV writer, with text guarded so that no spreadsheet runs it."""
+    if isinstance(value, list | tuple | dict):
+        return to_json(value)
+    if not isinstance(value, str):
+        return _finite(value)
+    text = visible(value) if on_terminal else value
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
 def _print_csv(names: list[str], head: list[Row], rest: Iterable[Row]) -> None:
     import csv
 
     on_terminal = sys.stdout.isatty()
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, list | tuple | dict):
-            return to_json(value)
-        if not isinstance(value, str):
-            return _finite(value)
-        text = visible(value) if on_terminal else value
-        return f"'{text}" if _FORMULA.match(text) else text
-
     writer = csv.writer(sys.stdout)
-    writer.writerow(map(cell, names))
-    writer.writerows([cell(row.get(name)) for name in names] for row in chain(head, rest))
+    writer.writerow(csv_value(name, on_terminal) for name in names)
+    writer.writerows(
+        [csv_value(row.get(name), on_terminal) for name in names] for row in chain(head, rest)
+    )

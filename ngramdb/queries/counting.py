@@ -1,7 +1,10 @@
-"""Looking up counts: by SQL at first, and from memory once the calls repeat."""
+"""Looking up counts: by SQL at first, and from an index in memory once the calls repeat."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from ngramdb.queries import guard
 from ngramdb.queries.database import connect
@@ -9,16 +12,45 @@ from ngramdb.queries.scans import Scans, statement, words_equal
 from ngramdb.storage import duck
 from ngramdb.storage.resources import Resources
 
+if TYPE_CHECKING:
+    from ngramdb.queries.count_index import CountIndex
 
-def count_in_sql(connection: duck.Connection, scans: Scans, tokens: Sequence[str]) -> int:
-    """It reads the files directly, which is quicker than making the views first."""
-    with guard.query_errors(), connection.cursor() as cursor:
-        words = ", ".join(map(duck.literal, tokens))
-        ids = dict(
-            cursor.sql(statement("word_ids", unigrams=scans.rows(1), words=words)).fetchall()
-        )
-        if not ids.keys() >= set(tokens):
-            return 0
-        is_ngram = words_equal(ids[token] for token in tokens)
-        query = statement("one_count", rows=scans.rows(len(tokens)), is_ngram=is_ngram)
-        return int(cursor.sql(query).fetchall()[0][0])
+SQL_CALLS = 8
+"""About as many queries as it takes to load the index's libraries and vocabulary."""
+
+
+class Counter:
+    """`decoded` is the store's cache of partitions, which all its counters share."""
+
+    def __init__(self, scans: Scans, decoded: dict[Any, Any], resources: Resources) -> None:
+        self._scans, self._decoded, self._resources = scans, decoded, resources
+        self._connection = connect(resources)
+        self._calls = 0
+
+    @cached_property
+    def index(self) -> CountIndex:
+        from ngramdb.queries.count_index import CountIndex
+
+        return CountIndex(self._scans, self._decoded, self._resources)
+
+    def count(self, tokens: Sequence[str]) -> int:
+        self._calls += 1
+        if self._calls > SQL_CALLS and self.index.word_keys is not None:
+            return self.index.count(tokens)
+        return self._count_in_sql(tokens)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _count_in_sql(self, tokens: Sequence[str]) -> int:
+        """It reads the files directly, which is quicker than making the views first."""
+        scans = self._scans
+        with guard.query_errors(), self._connection.cursor() as cursor:
+            words = ", ".join(map(duck.literal, tokens))
+            query = statement("word_ids", unigrams=scans.rows(1), words=words)
+            ids = dict(cursor.sql(query).fetchall())
+            if not ids.keys() >= set(tokens):
+                return 0
+            is_ngram = words_equal(ids[token] for token in tokens)
+            query = statement("one_count", rows=scans.rows(len(tokens)), is_ngram=is_ngram)
+            return int(cursor.sql(query).fetchall()[0][0])

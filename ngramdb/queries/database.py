@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,11 +23,12 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 
 def connect(resources: Resources) -> duck.Connection:
-    """It spills outside the store, which may be read-only."""
+    """It spills outside the store, which may be read-only. The count index has the other half
+    of the memory."""
     folder = resources.temp_dir or Path(tempfile.gettempdir())
     folder.mkdir(parents=True, exist_ok=True)
     spill = folder / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}"
-    return duck.connect(resources.threads, resources.task_memory, spill)
+    return duck.connect(resources.threads, resources.task_memory // 2, spill)
 
 
 class Database:
@@ -44,14 +44,14 @@ class Database:
     ) -> None:
         from ngramdb.queries.model_functions import ModelFunctions
 
+        self.scans = scans
         self._connection = connection = connect(resources)
         connection.execute(
             "SET GLOBAL parquet_metadata_cache = true;SET GLOBAL python_enable_replacements = false"
         )
-        split_pattern = partial(pattern_tokens, tokenizer)
         connection.create_function("tokens", tokenizer.split, ["VARCHAR"], "VARCHAR[]")
         connection.create_function(
-            "pattern_tokens", lambda text: split_pattern(text), ["VARCHAR"], "VARCHAR[]"
+            "pattern_tokens", lambda text: pattern_tokens(tokenizer, text), ["VARCHAR"], "VARCHAR[]"
         )
         ModelFunctions(open_model, resources.threads).register(connection)
         with guard.query_errors():

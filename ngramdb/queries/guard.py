@@ -3,11 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from ngramdb.errors import QueryError
 from ngramdb.storage import duck
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _COMMENTS = r"(?:\s|--[^\n]*\n|/\*(?:(?!/\*|\*/).)*\*/)*+"
 _EXPLAIN = re.compile(
@@ -19,13 +24,22 @@ _WRITING_NODE = re.compile(
     r'(?i)"type":"(?:COPY|INSERT|UPDATE|DELETE|MERGE)\w*_NODE"|^\{"error":true'
     r'|"function_name":"(?:enable_logging|enable_profiling|json_execute_serialized_sql)"'
 )
+_OUR_ERROR = re.compile(r"^.*Python exception occurred while executing the UDF: \w+: ")
+
+
+def split_script(script: str) -> list[str]:
+    with query_errors(), duckdb.connect() as connection:
+        return [statement.query for statement in _statements(connection, script)]
+
+
+def _statements(connection: duck.Connection, script: str) -> list[duckdb.Statement]:
+    if statements := connection.extract_statements(script):
+        return statements
+    raise QueryError("The query is empty. Try: FROM ngrams_1 LIMIT 10")
 
 
 def require_reading(connection: duck.Connection, script: str) -> None:
-    statements = connection.extract_statements(script)
-    if not statements:
-        raise QueryError("The query is empty. Try: FROM ngrams_1 LIMIT 10")
-    for statement in statements:
+    for statement in _statements(connection, script):
         kind, text = statement.type.name, statement.query
         if kind == "EXPLAIN" and (prefix := _EXPLAIN.match(text)):
             require_reading(connection, text[prefix.end() :])
@@ -49,9 +63,25 @@ def _only_reads(connection: duck.Connection, kind: str, text: str) -> bool:
 
 
 @contextmanager
-def query_errors() -> Iterator[None]:
+def query_errors(*others: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except duckdb.Error as error:
-        # An error from one of our functions comes with the Python stack after it.
-        raise QueryError(str(error).partition("\n\nAt:\n")[0]) from error
+    except (duckdb.Error, *others) as error:
+        message = _OUR_ERROR.sub("", str(error))
+        raise QueryError(message) from error
+
+
+def read_batches(
+    relation: duckdb.DuckDBPyRelation, rows: int
+) -> tuple["pa.Schema", Iterator["pa.RecordBatch"]]:
+    """Stream a result. A query that fails at once does so before anything is written."""
+    import pyarrow as pa
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with query_errors(OSError, pa.ArrowException), reader:
+            yield from reader
+
+    with query_errors():
+        reader = relation.to_arrow_reader(rows)
+    rest = batches()
+    return reader.schema, chain(list(islice(rest, 1)), rest)

@@ -74,7 +74,6 @@ def _views(scans: Scans) -> Iterator[str]:
             contexts = statement("context_counts", n=n, context=word_columns(n - 1))
             yield f"CREATE VIEW raw.contexts_{n} AS\n{contexts}"
             yield f"CREATE VIEW contexts_{n} AS FROM {spelled(f'raw.contexts_{n}', n - 1)}"
-    yield statement("empty_context")
     yield statement("vocabulary")
 
 
@@ -111,7 +110,6 @@ def _backoff_step(n: int, order: int) -> str:
         n=n,
         suffix=", ".join(suffix),
         is_ngram=words_equal(suffix),
-        is_context=words_equal(suffix[:-1]),
-        contexts=f"contexts_{n}" if n > 1 else "raw.contexts_1",
+        followers=f"raw.next_words_{n}([{', '.join(suffix[:-1])}])",
         unseen_continuations="NULL" if n == order else 0,
     )

@@ -6,9 +6,7 @@ FROM (
     FROM ngrams_{n}
     WHERE {is_ngram}
 ) AS seen, (
-    SELECT coalesce(max(total), 0) AS context_total,
-           coalesce(max(followers), 0) AS context_followers
-    FROM {contexts}
-    WHERE {is_context}
+    SELECT coalesce(sum(count), 0)::BIGINT AS context_total, count(*) AS context_followers
+    FROM {followers}
 ) AS context
 WHERE len(words) >= {n}

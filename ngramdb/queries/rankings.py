@@ -1,0 +1,89 @@
+"""Lists of n-grams ranked in SQL: by frequency, by association, and by keyness."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ngramdb.errors import OptionError
+from ngramdb.queries import guard
+from ngramdb.queries.database import Database
+from ngramdb.queries.scans import statement, word_columns
+from ngramdb.queries.schema import spelled
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def _deviance(observed: str, expected: str) -> str:
+    """One cell's term of a log-likelihood ratio."""
+    return (
+        f"CASE WHEN {observed} > 0 THEN ({observed}) * ln(({observed}) / ({expected})) ELSE 0 END"
+    )
+
+
+_CELLS = (
+    _deviance("count", "expected"),
+    _deviance("firsts - count", "firsts - expected"),
+    _deviance("seconds - count", "seconds - expected"),
+    _deviance("total - firsts - seconds + count", "total - firsts - seconds + expected"),
+)
+ASSOCIATION = {
+    "log-likelihood": f"2 * sign(count - expected) * ({' + '.join(_CELLS)})",
+    "pmi": "log2(count / expected)",
+    "t-score": "(count - expected) / sqrt(count)",
+    "logdice": "14 + log2(2 * count / (firsts + seconds))",
+}
+KEYNESS = {"log-likelihood": "log_likelihood", "log-ratio": "log_ratio"}
+
+
+def frequent_matches(database: Database, parts: list[str], limit: int | None) -> pa.Table:
+    query = statement("frequent_matches", n=len(parts))
+    return _ranked(database, query, limit, parts=parts, words=database.scans.words or None)
+
+
+def collocations(
+    database: Database, word: str | None, measure: str, min_count: int, limit: int | None
+) -> pa.Table:
+    pairs = "FROM raw.counts_2" if word is None else statement("pairs_with_word")
+    query = statement("collocations", pairs=pairs, score=_choose(ASSOCIATION, measure))
+    bigrams = sum(segment.words + segment.sentences for segment in database.scans.segments)
+    chosen = {} if word is None else {"word": word}
+    return _ranked(database, query, limit, bigrams=bigrams, min_count=min_count, **chosen)
+
+
+def keywords(
+    database: Database,
+    sources: tuple[str, str],
+    order: int,
+    measure: str,
+    min_count: int,
+    limit: int | None,
+) -> pa.Table:
+    a, b = map(database.scans.of_source, sources)
+    query = statement(
+        "keywords",
+        words=word_columns(order),
+        rows_a=a.rows(order),
+        rows_b=b.rows(order),
+        deviance_a=_deviance("count_a", "rate * $words_a"),
+        deviance_b=_deviance("count_b", "rate * $words_b"),
+        score=_choose(KEYNESS, measure),
+        spelled=spelled("measured", order),
+    )
+    return _ranked(database, query, limit, words_a=a.words, words_b=b.words, min_count=min_count)
+
+
+def _choose(measures: Mapping[str, str], name: str) -> str:
+    for known, formula in measures.items():
+        if known.replace("-", "") == re.sub("[-_ ]", "", name.lower()):
+            return formula
+    raise OptionError(f"Unknown measure {name!r}. Give --measure one of: {', '.join(measures)}.")
+
+
+def _ranked(database: Database, query: str, limit: int | None, **values: Any) -> pa.Table:
+    if limit is not None and limit < 1:
+        raise OptionError(f"--limit must be at least 1, not {limit}.")
+    with guard.query_errors():
+        return database.sql(query, values | {"limit": limit}).to_arrow_table()
