@@ -127,23 +127,21 @@ class Scoring(Modelling):
             scorer.minus.require_probabilities()
         documents = Documents(paths, scorer.model.tokenizer, reading)
         if output is not None:
-            self._check_scores_file(Path(output), [reader.path for reader in documents.readers])
+            _check_scores_file(Path(output), [reader.path for reader in documents.readers])
         with self._scratch(**limits) as (scratch, chosen):
             yield ScoringJob(documents, scorer, max_perplexity, keep_best, scratch, chosen.local())
 
-    def _check_scores_file(self, output: Path, inputs: list[Path]) -> None:
-        from ngramdb.text.files import STANDARD_STREAM, format_of
 
-        if output == STANDARD_STREAM:
-            return
-        if output.suffix and format_of(output) not in ("jsonl", "parquet"):
-            raise OptionError(
-                f"--output takes a .jsonl or .parquet file, not {output}. "
-                "For CSV, use --csv and redirect it."
-            )
-        if output.resolve().is_relative_to(self.path.resolve()):
-            raise OptionError(f"{output} is inside the store. Give --output a path outside it.")
-        # Standard input may be a redirected file.
-        files = (Path("/dev/stdin") if path == STANDARD_STREAM else path for path in inputs)
-        if output.is_file() and any(file.exists() and output.samefile(file) for file in files):
-            raise OptionError(f"{output} is also an input. Give --output another path.")
+def _check_scores_file(output: Path, inputs: list[Path]) -> None:
+    from ngramdb.evaluation.outputs import check_output
+    from ngramdb.text.files import STANDARD_STREAM, format_of
+
+    if output == STANDARD_STREAM:
+        return
+    if output.suffix and format_of(output) not in ("jsonl", "parquet"):
+        raise OptionError(
+            f"--output takes a .jsonl or .parquet file, not {output}. "
+            "For CSV, use --csv and redirect it."
+        )
+    # Standard input may be a redirected file.
+    check_output(output, (Path("/dev/stdin") if p == STANDARD_STREAM else p for p in inputs))
