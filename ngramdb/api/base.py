@@ -4,11 +4,12 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from ngramdb.storage.files import blame_damage
 from ngramdb.storage.folder import SCRATCH_PREFIX, StoreFolder, Transaction
 from ngramdb.storage.records import ModelRecord, State
 from ngramdb.storage.resources import ResourceOptions, Resources
@@ -24,8 +25,10 @@ class StoreBase:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with closing(self):
+            if error:
+                blame_damage(self.path, self._state.segments, error)
 
     def __repr__(self) -> str:
         return f"<Store {str(self.path)!r}: order {self.order}>"

@@ -75,7 +75,7 @@ class CountFiles(StoreBase):
         with (
             _filling(target) as draft,
             self._scratch(**resources) as (scratch, chosen),
-            blaming_damage(self.path, {segment.folder: segment.files for segment in segments}),
+            blaming_damage(self.path, segments),
         ):
             writer = CountWriter(self.path, segments, order, min_count, scratch, chosen.local())
             ngrams = writer.write_srilm(draft) if layout == "srilm" else writer.write_web1t(draft)

@@ -1,16 +1,15 @@
 """Durable writes and checked reads of a store's immutable files."""
 
-import errno
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from ngramdb.errors import DamagedStoreError, NgramdbError
-from ngramdb.storage.records import Files, Fingerprint
+from ngramdb.errors import DamagedStoreError, QueryError
+from ngramdb.storage.records import Fingerprint, Segment
 
 new_checksum = xxhash.xxh3_64
 
@@ -59,18 +58,31 @@ def problem_with(path: Path, expected: Fingerprint) -> str | None:
 
 
 @contextmanager
-def blaming_damage(root: Path, folders: Mapping[str, Files]) -> Iterator[None]:
-    """If a library fails while it reads these folders, look for the file that is at fault."""
+def blaming_damage(root: Path, segments: Iterable[Segment]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        has_a_cause = isinstance(error, OSError) and error.errno not in (None, errno.ENOENT)
-        if not (has_a_cause or isinstance(error, NgramdbError)):
-            for folder, files in folders.items():
-                for name, expected in files.items():
-                    if problem := problem_with(root / folder / name, expected):
-                        raise damaged(root / folder / name, f"is {problem}") from error
+        blame_damage(root, segments, error)
         raise
+
+
+def blame_damage(root: Path, segments: Iterable[Segment], error: BaseException) -> None:
+    """If a library's error came from a damaged count table, raise one that says so."""
+    tables = {f"{s.folder}/{name}": file for s in segments for name, file in s.files.items()}
+    message = "" if isinstance(error, DamagedStoreError) else str(error)
+    named = [name for name in tables if name in message]
+    for name in named or (tables if _may_be_bad_parquet(error) else ()):
+        if problem := problem_with(root / name, tables[name]):
+            raise damaged(root / name, f"is {problem}") from error
+
+
+def _may_be_bad_parquet(error: BaseException) -> bool:
+    """Checking every table takes long, so a mistake in a query must not set it off."""
+    if isinstance(error, QueryError):
+        return type(error.__cause__).__name__ == "Error"  # DuckDB's other errors are subclasses
+    if isinstance(error, OSError):
+        return error.errno is None
+    return type(error).__module__.lstrip("_").startswith(("duckdb", "pyarrow"))
 
 
 def sync(path: Path) -> None:

@@ -116,8 +116,7 @@ class StoreFolder:
                 try:
                     self._is_writing = True
                     transaction = self._begin(temp_dir)
-                    counts = {segment.folder: segment.files for segment in self.state.segments}
-                    with blaming_damage(self.root, counts):
+                    with blaming_damage(self.root, self.state.segments):
                         yield transaction
                 finally:
                     self._is_writing = False
@@ -145,6 +144,8 @@ class StoreFolder:
                 )
         self._sweep(self.state)
         scratch = self.root / SCRATCH
+        if scratch.is_symlink():
+            scratch.unlink()
         if temp_dir:
             # The link tells the next write what to clear if this one is killed.
             scratch.symlink_to(temp_dir.resolve() / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}")
@@ -154,7 +155,8 @@ class StoreFolder:
     def _end(self, made_root: bool) -> None:
         if is_store(self.root):
             self.refresh()
-            self._sweep(self.state)
+            with suppress(OSError):  # the write has happened, and the next one sweeps again
+                self._sweep(self.state)
             return
         if (self.root / UNBORN_CATALOG).exists():
             self._sweep(self.state)
@@ -171,8 +173,8 @@ class StoreFolder:
         scratch = self.root / SCRATCH
         if not scratch.is_symlink() or scratch.resolve().name.startswith(SCRATCH_PREFIX):
             shutil.rmtree(scratch.resolve(), ignore_errors=True)
-        if scratch.is_symlink():
-            scratch.unlink()
+        if not scratch.exists():
+            scratch.unlink(missing_ok=True)
         leases.sweep(self.root, current)
 
     @contextmanager

@@ -19,7 +19,7 @@ from ngramdb.smoothing.base import Followers, Smoother
 from ngramdb.storage.records import Fingerprint
 from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS
 from ngramdb.text.vocabulary import Vocabulary
-from ngramdb.training.selection import TrainingCounts
+from ngramdb.training.selection import TrainingCounts, with_cut_mass
 
 
 def counts_to_smooth(ngrams: Ngrams, adjusted: bool) -> np.ndarray:
@@ -45,6 +45,8 @@ def estimate_model(
 ) -> tuple[Fingerprint, list[int]]:
     """Write the model, which has an order for each pruning threshold."""
     order = len(thresholds)
+    if counts.tables.segment.cutoff:
+        counts = with_cut_mass(counts, order)
     unigrams = counts.tables.read(1)
     size = vocabulary_size(unigrams, thresholds[0])
     estimator = _Estimator(counts.tables, smoother, thresholds, size, counts.scratch / "unigrams")

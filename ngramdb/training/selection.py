@@ -2,7 +2,9 @@
 
 import logging
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -73,55 +75,53 @@ def select_counts(
     segments = state.segments_of(recipe.sources)
     if not segments:
         raise StoreError(f"{root} has no counts to train on. Add text with `ngramdb ingest`.")
-    if cutoff := max(segment.cutoff for segment in segments):
-        _check_cut_off(root, segments, recipe)
+    _check_cutoffs(segments, recipe)
     replacements = _replacements(root, segments, recipe, Tokenizer(**state.tokenizer))
-    if len(segments) == 1 and replacements is None and not cutoff:
+    if len(segments) == 1 and replacements is None:
         return TrainingCounts(CountTables(root, segments[0]), scratch, resources)
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    with tempfile.TemporaryDirectory(dir=scratch) as spills:
-        destination = Destination(scratch, folder.name, "", recipe.order, Path(spills))
-        if cutoff:
-            parts, words = stored_parts(root, segments), read_words(root, segments)
-            merged = sum_orders(parts, words, destination, resources, cutoff, with_cut_mass=True)
-        else:
-            merged = merge(root, segments, destination, resources, replacements)
+    with _temporary_segment(scratch, recipe.order) as destination:
+        merged = merge(root, segments, destination, resources, replacements)
     return TrainingCounts(CountTables(scratch, merged), scratch, resources)
 
 
-def _check_cut_off(root: Path, segments: list[Segment], recipe: Recipe) -> None:
+def with_cut_mass(counts: TrainingCounts, order: int) -> TrainingCounts:
+    """Cut-off counts in which the follower `CUT_MASS` makes up each context's own count."""
+    root, segment, words = counts.tables.root, counts.tables.segment, counts.words
+    unigrams = counts.tables.read(1)
+    if len(uncounted := unigrams.word(1)[(unigrams.counts == 0) & (unigrams.word(1) != BOS)]):
+        raise OptionError(
+            f"The word {words[uncounted[0]].as_py()!r} has no count of its own to back off to. "
+            "Import the unigram counts too."
+        )
+    parts, resources = stored_parts(root, [segment]), counts.resources
+    with _temporary_segment(counts.scratch, order) as destination:
+        filled = sum_orders(
+            parts, words, destination, resources, segment.cutoff, with_cut_mass=True
+        )
+    return replace(counts, tables=CountTables(counts.scratch, filled))
+
+
+@contextmanager
+def _temporary_segment(scratch: Path, order: int) -> Iterator[Destination]:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    with tempfile.TemporaryDirectory(dir=scratch) as spills:
+        yield Destination(scratch, folder.name, "", order, Path(spills))
+
+
+def _check_cutoffs(segments: list[Segment], recipe: Recipe) -> None:
     worst = max(segments, key=lambda segment: segment.cutoff)
     cause = f"The counts of source {worst.source!r} are cut off (the least is {worst.cutoff})"
     others = "or choose complete counts with --source"
-    if recipe.method is not StupidBackoff:
+    if worst.cutoff and recipe.method is not StupidBackoff:
         raise OptionError(
             f"{cause}, and {recipe.smoothing} needs the rare n-grams that are missing to share out "
             f"probability. Use `ngramdb train` with --smoothing stupid-backoff, {others}."
         )
-    if _limits_vocabulary(recipe):
+    if worst.cutoff and _limits_vocabulary(recipe):
         raise OptionError(
             f"{cause}, so the counts of n-grams with <unk> cannot be taken again. "
             f"Leave out --min-count, --max-vocab and --vocab, {others}."
         )
-    words = read_words(root, segments)
-    counts = _word_counts(root, segments, len(words))
-    is_word = np.diff(buffers.unpack(words)[1]) > 0
-    is_word[: len(SPECIAL_WORDS)] = False
-    if len(uncounted := np.flatnonzero(is_word & (counts == 0))):
-        raise OptionError(
-            f"{cause}, and the word {words[uncounted[0]].as_py()!r} has no count of its own to "
-            "back off to. Import the unigram counts too."
-        )
-
-
-def _word_counts(root: Path, segments: list[Segment], ids: int) -> np.ndarray:
-    """By id, with 0 for the special words."""
-    counts = np.zeros(ids, np.int64)
-    for segment in segments:
-        unigrams = CountTables(root, segment).read(1)
-        counts[unigrams.word(1)] += unigrams.counts
-    counts[: len(SPECIAL_WORDS)] = 0
-    return counts
 
 
 def _limits_vocabulary(recipe: Recipe) -> bool:
@@ -135,7 +135,11 @@ def _replacements(
     if not _limits_vocabulary(recipe):
         return None
     words = read_words(root, segments)
-    counts = _word_counts(root, segments, len(words))
+    counts = np.zeros(len(words), np.int64)
+    for segment in segments:
+        unigrams = CountTables(root, segment).read(1)
+        counts[unigrams.word(1)] += unigrams.counts
+    counts[: len(SPECIAL_WORDS)] = 0
     kept = np.flatnonzero(counts >= (recipe.min_count or 1))
     if recipe.vocab is not None:
         written = read_word_list(Path(recipe.vocab), tokenizer)

@@ -58,6 +58,13 @@ def test_min_count_cuts_them_off_and_pruning_cuts_further(load):
     assert_stupid_backoff(model, cut(LINES, 2, 10), 2)
 
 
+def test_their_statistics_are_those_of_what_was_kept(load, cli):
+    store, summary = load(cut(LINES, 3, 3))
+    assert [row["types"] for row in cli("stats", store.path, "--json").rows][1:] == summary.ngrams[
+        1:
+    ]
+
+
 def test_a_high_least_count_is_not_a_cut(load):
     assert load(count_ngrams(LINES * 40, 3))[1].cutoff == 0
 
