@@ -45,9 +45,8 @@ class Querying(Modelling):
 
     def count(self, ngram: str | Sequence[str], *, source: Sources = None) -> int:
         """How often an n-gram occurs. It is text, or a list of tokens."""
-        tokens = self._tokens(ngram)
-        self._check_length(tokens)
-        return self._reader(Querying._new_counter, source).count(tokens)
+        counter = self._reader(Querying._new_counter, source)
+        return counter.count(ngram if isinstance(ngram, str) else tuple(ngram))
 
     def count_many(self, ngrams: Iterable[str] | pa.Array, *, source: Sources = None) -> np.ndarray:
         """`count` of each text. They may differ in length."""
@@ -60,27 +59,27 @@ class Querying(Modelling):
         """The counts of each suffix of a text or a list of tokens, longest first."""
         from ngramdb.queries.guard import query_errors
 
-        steps = self.sql("FROM raw.backoff(?::VARCHAR[])", [self._tokens(ngram)], source=source)
+        tokens = self.tokenizer.split(ngram) if isinstance(ngram, str) else list(ngram)
+        steps = self.sql("FROM raw.backoff(?::VARCHAR[])", [tokens], source=source)
         with query_errors():
             return steps.to_arrow_table()
 
     def top(self, order: int = 1, limit: int | None = 20, *, source: Sources = None) -> pa.Table:
         """The most frequent n-grams of one order."""
-        from ngramdb.queries.rankings import frequent_matches
+        from ngramdb.queries.rankings import top
 
-        parts = ["*"] * self._state.check_order(order)
-        return frequent_matches(self._database(source), parts, limit)
+        return top(self._database(source), self._state.check_order(order), limit)
 
     def search(self, pattern: str, limit: int | None = None, *, source: Sources = None) -> pa.Table:
         r"""The n-grams that fit a pattern, most frequent first.
 
         `*` is any one word, `un*` and `*ing` match parts of a word, and `\*` is the asterisk.
         """
-        from ngramdb.queries.patterns import pattern_tokens
+        from ngramdb.queries.patterns import check_length, pattern_tokens
         from ngramdb.queries.rankings import frequent_matches
 
         parts = pattern_tokens(self.tokenizer, pattern)
-        self._check_length(parts)
+        check_length(self._state, parts)
         return frequent_matches(self._database(source), parts, limit)
 
     def collocations(
@@ -180,14 +179,6 @@ class Querying(Modelling):
     def _decoded(self) -> dict[Any, Any]:
         return {}
 
-    def _tokens(self, ngram: str | Sequence[str]) -> list[str]:
-        return self.tokenizer.split(ngram) if isinstance(ngram, str) else list(ngram)
-
-    def _check_length(self, tokens: list[str]) -> None:
-        if not tokens:
-            raise OptionError("The n-gram is empty. Give at least one word.")
-        self._state.check_order(len(tokens))
-
     def _scans(self, source: Sources) -> Scans:
         from ngramdb.queries.scans import Scans
 
@@ -211,12 +202,9 @@ class Querying(Modelling):
     def _new_counter(self, scans: Scans) -> Counter:
         from ngramdb.queries.counting import Counter
 
-        return Counter(scans, self._decoded, self._resources)
+        return Counter(scans, self._state, self.tokenizer, self._decoded, self._resources)
 
     def _new_database(self, scans: Scans) -> Database:
         from ngramdb.queries.database import Database
 
-        # Python cannot collect a cycle through DuckDB, so its functions must not refer to `self`.
-        models = Modelling(self._folder)
-        models._resources, models._lock = self._resources, self._lock
-        return Database(scans, self.info(), self.tokenizer, models.model, self._resources)
+        return Database(scans, self.info(), self.tokenizer, self.model, self._resources)

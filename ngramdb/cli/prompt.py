@@ -52,5 +52,5 @@ def _read_query() -> str | None:
 
 def _is_complete(query: str) -> bool:
     """Whether its last token is a semicolon, which one in a string or a comment is not."""
-    tokens = duckdb.tokenize(query)
-    return bool(tokens) and query.encode()[tokens[-1][0] :].startswith(b";")
+    starts = [at for at, kind in duckdb.tokenize(query) if kind != duckdb.token_type.comment]
+    return bool(starts) and query.encode().startswith(b";", starts[-1])

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -193,6 +193,7 @@ def sql(
     Example: ngramdb sql novels "FROM ngrams_2 WHERE w1 = 'of' ORDER BY count DESC LIMIT 5"
     """
     from ngramdb.cli import streaming
+    from ngramdb.evaluation.outputs import check_output
     from ngramdb.queries.guard import read_batches, split_script
 
     check_format(json, csv)
@@ -213,7 +214,7 @@ def sql(
             show(script)
             return
         format = streaming.file_format(output, json, csv)
-        _check_output(output, opened.path, script)
+        check_output(output, _files_named(script))
         if len(split_script(script)) > 1:
             raise OptionError("--output takes the result of one query. Give only one.")
         result = read_batches(opened.sql(script, source=source), BATCH_ROWS)
@@ -236,13 +237,11 @@ def _read_script() -> str:
         raise InputError("The query on standard input is not UTF-8. Save it as UTF-8.") from None
 
 
-def _check_output(output: Path, root: Path, query: str) -> None:
-    target = output.resolve()
-    if target.is_relative_to(root):
-        raise OptionError(f"{output} is inside the store. Give --output a path outside it.")
+def _files_named(query: str) -> Iterator[Path]:
+    """What a query may read: any name in it with an extension is taken for a file or a glob."""
+    from glob import glob
+
     for parts in re.findall(r"'((?:[^']|'')*)'|\"([^\"]*)\"|([\w.]+)", query):
-        name = "".join(parts).replace("''", "'")
-        path = os.path.realpath(os.path.expanduser(name))  # noqa: PTH111 (pathlib's can raise)
-        is_read = "." in name and (path == str(target) or fnmatchcase(str(target), path))
-        if is_read and target.is_file():
-            raise OptionError(f"The query reads {output}. Give --output another path.")
+        name = os.path.expanduser("".join(parts).replace("''", "'"))  # noqa: PTH111
+        if re.search(r"\.\w+$", name):
+            yield from map(Path, glob(name, recursive=True))  # noqa: PTH207

@@ -5,10 +5,9 @@ Arrow formats numbers and plain text. Only the other values go through the rules
 
 import csv
 import io
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +17,7 @@ from ngramdb.errors import OptionError
 from ngramdb.text import buffers
 from ngramdb.text.files import STANDARD_STREAM, format_of, open_output
 
-Batch = pa.RecordBatch | pa.Table
+Batch: TypeAlias = pa.RecordBatch | pa.Table
 TEXT = pa.large_string()
 _UNUSUAL_IN_JSON = r'["\\\p{Cc}\p{Cf}\p{Zl}\p{Zp}]'
 _UNUSUAL_IN_CSV = r'^[^\pL\pN<]|[",\p{Cc}\p{Cf}\p{Zl}\p{Zp}]'
@@ -88,8 +87,7 @@ def _write_json(file: BinaryIO, schema: pa.Schema, batches: Iterable[Batch]) -> 
 
 
 def _write_csv(file: BinaryIO, schema: pa.Schema, batches: Iterable[Batch]) -> None:
-    on_terminal = file.isatty() and sys.stdout.isatty()
-    null = '""' if len(schema) == 1 else ""  # a blank line would be no row
+    on_terminal = file.isatty()
 
     def field(value: Any) -> str:
         line = io.StringIO()
@@ -99,7 +97,9 @@ def _write_csv(file: BinaryIO, schema: pa.Schema, batches: Iterable[Batch]) -> N
     file.write(",".join(map(field, _distinct(schema.names))).encode() + b"\r\n")
     openings = ["", *[","] * (len(schema) - 1)]
     for batch in batches:
-        cells = [_cells(c, field, f"^$|{_UNUSUAL_IN_CSV}", "", null) for c in batch.columns]
+        cells = [_cells(c, field, _UNUSUAL_IN_CSV, "", "") for c in batch.columns]
+        if len(cells) == 1:  # a blank line would be no row
+            cells = [pc.replace_substring_regex(cells[0], "^$", '""')]
         file.write(_lines(openings, cells, "\r\n"))
 
 

@@ -15,8 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.counts.partitions import key_order
+from ngramdb.counts.partitions import key_order, keys_of
 from ngramdb.counts.tables import CountTables, read_words, to_numpy
+from ngramdb.queries.database import memory_share
 from ngramdb.queries.scans import Scans
 from ngramdb.storage.records import Segment
 from ngramdb.storage.resources import Resources
@@ -29,7 +30,7 @@ _evicting = threading.Lock()
 
 
 class Partition(NamedTuple):
-    content: bytes
+    content: bytearray
     keys: np.ndarray
     """A view of `content`, with one string for each n-gram."""
     counts: np.ndarray
@@ -46,7 +47,7 @@ class CountIndex:
         self._root = scans.root
         self._decoded = decoded
         self._resources = resources.local()
-        self._budget = resources.task_memory // 2
+        self._budget = memory_share(resources)
         self._words = read_words(scans.root, scans.segments)
         self._segments = [
             (segment, [start.to_bytes(8) for start in segment.partitions])
@@ -54,16 +55,16 @@ class CountIndex:
         ]
 
     @cached_property
-    def word_keys(self) -> dict[str, bytes] | None:
-        """Each word's part of a key; None if that would take too much memory."""
+    def word_keys(self) -> dict[str, bytes]:
+        """Each word's part of a key, for `count`. Empty if that would take too much memory."""
         if len(self._words) * WORD_ENTRY_BYTES > self._budget // 4:
-            return None
+            return {}
         keys = np.arange(len(self._words), dtype=ID).view("V4").tolist()
         return dict(zip(self._words.to_pylist(), keys, strict=True))
 
     def count(self, tokens: Sequence[str]) -> int:
         try:
-            *context, last = map(self.word_keys.__getitem__, tokens)  # type: ignore[union-attr]
+            *context, last = map(self.word_keys.__getitem__, tokens)
         except KeyError:
             return 0
         context.reverse()
@@ -82,10 +83,9 @@ class CountIndex:
         encoded = tokens.dictionary_encode()
         # Hashing the distinct tokens, not the vocabulary, keeps this cheap for a large one.
         places = pc.index_in(self._words, encoded.dictionary)
-        known = np.from_dlpack(pc.indices_nonzero(places.is_valid()))
         ids = np.full(len(encoded.dictionary), UNSEEN, np.int32)
-        ids[np.from_dlpack(places.drop_null())] = known
-        return ids[np.from_dlpack(encoded.indices)]
+        ids[_view(places.drop_null())] = _view(pc.indices_nonzero(places.is_valid()))
+        return ids[_view(encoded.indices)]
 
     def counts(self, ids: np.ndarray, firsts: np.ndarray, order: int) -> np.ndarray:
         """The count of the n-gram that begins at each of `firsts` in a run of word ids."""
@@ -95,9 +95,7 @@ class CountIndex:
             columns[:, column] = words = ids[firsts + position]
             known &= words != UNSEEN
         keys = _keys(columns)
-        routes = np.zeros((len(firsts), 2), ID)
-        routes[:, : order - 1] = columns[:, : min(order - 1, 2)]
-        routes = routes.view(">i8").ravel().astype(np.int64)
+        routes = keys_of(columns.T) if order > 1 else np.zeros(len(firsts), np.int64)
         rows = np.flatnonzero(known)
         rows = rows[routes[rows].argsort()]
 
@@ -135,6 +133,10 @@ class CountIndex:
         return partition
 
 
+def _view(values: pa.Array) -> np.ndarray:
+    return np.from_dlpack(values)
+
+
 def _keys(columns: np.ndarray) -> np.ndarray:
     return columns.view(f"S{ID.itemsize * columns.shape[1]}").ravel()
 
@@ -142,9 +144,10 @@ def _keys(columns: np.ndarray) -> np.ndarray:
 def _decode(tables: CountTables, order: int, number: int) -> Partition:
     names = [f"w{position + 1}" for position in key_order(order)]
     table = tables.read_arrow(order, number, [*names, "count"])
-    columns = np.empty((len(table), order), ID)
+    content = bytearray(len(table) * order * ID.itemsize)
+    columns = np.frombuffer(content, ID).reshape(-1, order)
     for column, name in enumerate(names):
         columns[:, column] = to_numpy(table[name])
-    content, counts = columns.tobytes(), to_numpy(table["count"])
-    keys = _keys(np.frombuffer(content, ID).reshape(-1, order))
-    return Partition(content, keys, counts.astype(np.min_scalar_type(counts.max(initial=0))))
+    counts = to_numpy(table["count"])
+    narrow = counts.astype(np.min_scalar_type(counts.max(initial=0)))
+    return Partition(content, _keys(columns), narrow)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ngramdb.queries import guard
 from ngramdb.queries.database import connect
+from ngramdb.queries.patterns import check_length
 from ngramdb.queries.scans import Scans, statement, words_equal
 from ngramdb.storage import duck
+from ngramdb.storage.records import State
 from ngramdb.storage.resources import Resources
+from ngramdb.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
     from ngramdb.queries.count_index import CountIndex
 
+REMEMBERED_COUNTS = 2**14
 SQL_CALLS = 8
 """About as many queries as it takes to load the index's libraries and vocabulary."""
 
@@ -22,10 +26,19 @@ SQL_CALLS = 8
 class Counter:
     """`decoded` is the store's cache of partitions, which all its counters share."""
 
-    def __init__(self, scans: Scans, decoded: dict[Any, Any], resources: Resources) -> None:
-        self._scans, self._decoded, self._resources = scans, decoded, resources
+    def __init__(
+        self,
+        scans: Scans,
+        state: State,
+        tokenizer: Tokenizer,
+        decoded: dict[Any, Any],
+        resources: Resources,
+    ) -> None:
+        self._scans, self._state, self._tokenizer = scans, state, tokenizer
+        self._decoded, self._resources = decoded, resources
         self._connection = connect(resources)
         self._calls = 0
+        self.count = lru_cache(REMEMBERED_COUNTS)(self._count)
 
     @cached_property
     def index(self) -> CountIndex:
@@ -33,14 +46,16 @@ class Counter:
 
         return CountIndex(self._scans, self._decoded, self._resources)
 
-    def count(self, tokens: Sequence[str]) -> int:
-        self._calls += 1
-        if self._calls > SQL_CALLS and self.index.word_keys is not None:
-            return self.index.count(tokens)
-        return self._count_in_sql(tokens)
-
     def close(self) -> None:
         self._connection.close()
+
+    def _count(self, ngram: str | tuple[str, ...]) -> int:
+        tokens = self._tokenizer.split(ngram) if isinstance(ngram, str) else ngram
+        check_length(self._state, tokens)
+        self._calls += 1
+        if self._calls > SQL_CALLS and self.index.word_keys:
+            return self.index.count(tokens)
+        return self._count_in_sql(tokens)
 
     def _count_in_sql(self, tokens: Sequence[str]) -> int:
         """It reads the files directly, which is quicker than making the views first."""

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from ngramdb.queries import guard, schema
+from ngramdb.queries.functions import register
+from ngramdb.queries.model_functions import ModelFunctions
 from ngramdb.queries.patterns import pattern_tokens
 from ngramdb.queries.scans import Scans
 from ngramdb.storage import duck
@@ -22,13 +25,17 @@ if TYPE_CHECKING:
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 
+def memory_share(resources: Resources) -> int:
+    """DuckDB and the count index have half each."""
+    return resources.task_memory // 2
+
+
 def connect(resources: Resources) -> duck.Connection:
-    """It spills outside the store, which may be read-only. The count index has the other half
-    of the memory."""
+    """It spills outside the store, which may be read-only."""
     folder = resources.temp_dir or Path(tempfile.gettempdir())
     folder.mkdir(parents=True, exist_ok=True)
     spill = folder / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}"
-    return duck.connect(resources.threads, resources.task_memory // 2, spill)
+    return duck.connect(resources.threads, memory_share(resources), spill)
 
 
 class Database:
@@ -42,18 +49,16 @@ class Database:
         open_model: Callable[[str], "Model"],
         resources: Resources,
     ) -> None:
-        from ngramdb.queries.model_functions import ModelFunctions
-
         self.scans = scans
+        self._tokenizer = tokenizer
+        self._model_functions = ModelFunctions(open_model, resources.threads)
         self._connection = connection = connect(resources)
         connection.execute(
             "SET GLOBAL parquet_metadata_cache = true;SET GLOBAL python_enable_replacements = false"
         )
-        connection.create_function("tokens", tokenizer.split, ["VARCHAR"], "VARCHAR[]")
-        connection.create_function(
-            "pattern_tokens", lambda text: pattern_tokens(tokenizer, text), ["VARCHAR"], "VARCHAR[]"
-        )
-        ModelFunctions(open_model, resources.threads).register(connection)
+        register(connection, "tokens", tokenizer.split, ["VARCHAR"], "VARCHAR[]")
+        register(connection, "pattern_tokens", self._pattern_tokens, ["VARCHAR"], "VARCHAR[]")
+        self._model_functions.register(connection)
         with guard.query_errors():
             connection.execute(schema.definitions(scans, info))
 
@@ -62,6 +67,7 @@ class Database:
     ) -> duckdb.DuckDBPyRelation:
         with guard.query_errors():
             cursor = self._connection.cursor()
+            weakref.finalize(cursor, id, self)  # so that a relation keeps the functions alive
             guard.require_reading(cursor, query)
             for name, table in (tables or {}).items():
                 cursor.register(name, table)
@@ -69,3 +75,6 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _pattern_tokens(self, pattern: str) -> list[str]:
+        return pattern_tokens(self._tokenizer, pattern)

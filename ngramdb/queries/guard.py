@@ -19,7 +19,9 @@ _EXPLAIN = re.compile(
     rf"(?is){_COMMENTS}explain\b\s*(?:analy[sz]e\b|\(\s*(?:analy|format)[\w\s,]*\))?"
 )
 _QUERY_START = re.compile(rf"(?is){_COMMENTS}(?:pivot|select|from|with|\()")
-_WRITING_WORD = re.compile(r"(?i)copy|insert|update|delete|truncate|merge|enable_|json_execute")
+_WRITING_WORD = re.compile(
+    rb'(?i)copy|insert|update|delete|truncate|merge|"?enable_|"?json_execute'
+)
 _WRITING_NODE = re.compile(
     r'(?i)"type":"(?:COPY|INSERT|UPDATE|DELETE|MERGE)\w*_NODE"|^\{"error":true'
     r'|"function_name":"(?:enable_logging|enable_profiling|json_execute_serialized_sql)"'
@@ -55,7 +57,8 @@ def _only_reads(connection: duck.Connection, kind: str, text: str) -> bool:
     # A PIVOT that finds its own columns is several statements.
     if kind != "SELECT" and not (kind == "MULTI" and _QUERY_START.match(text)):
         return False
-    if not _WRITING_WORD.search(text):
+    content = text.encode()
+    if not any(_WRITING_WORD.match(content, start) for start, _ in duckdb.tokenize(text)):
         return True
     # A SELECT may hold a write in its WITH clause.
     ((tree,),) = connection.sql(f"SELECT json_serialize_sql({duck.literal(text)})").fetchall()
@@ -64,11 +67,11 @@ def _only_reads(connection: duck.Connection, kind: str, text: str) -> bool:
 
 @contextmanager
 def query_errors(*others: type[Exception]) -> Iterator[None]:
+    caught: tuple[type[Exception], ...] = (duckdb.Error, *others)
     try:
         yield
-    except (duckdb.Error, *others) as error:
-        message = _OUR_ERROR.sub("", str(error))
-        raise QueryError(message) from error
+    except caught as error:
+        raise QueryError(_OUR_ERROR.sub("", str(error))) from error
 
 
 def read_batches(

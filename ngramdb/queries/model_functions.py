@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from ngramdb.errors import OptionError
+from ngramdb.queries.functions import register
 from ngramdb.queries.scans import statement
 from ngramdb.storage import duck
 
@@ -33,11 +34,11 @@ class ModelFunctions:
         vectorised: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
         for function in (self.log10_prob, self.perplexity):
             name = f"ngramdb_{function.__name__}"
-            connection.create_function(name, function, ["VARCHAR"] * 2, "DOUBLE", **vectorised)
+            register(connection, name, function, ["VARCHAR"] * 2, "DOUBLE", **vectorised)
         level = ["VARCHAR", "BIGINT"]
-        connection.create_function("ngramdb_model_blocks", self.blocks, level, "BIGINT")
-        connection.create_function(
-            "ngramdb_model_block", self.block, [*level, "BIGINT"], _ROWS, **vectorised
+        register(connection, "ngramdb_model_blocks", self.blocks, level, "BIGINT")
+        register(
+            connection, "ngramdb_model_block", self.block, [*level, "BIGINT"], _ROWS, **vectorised
         )
         connection.execute(statement("model_functions"))
 
@@ -84,6 +85,7 @@ class ModelFunctions:
         """NULL where the text or the name is NULL, or where there is nothing to measure."""
         import numpy as np
         import pyarrow as pa
+        import pyarrow.compute as pc
 
         from ngramdb.counts.tables import to_arrow
         from ngramdb.text.buffers import as_texts
@@ -93,9 +95,8 @@ class ModelFunctions:
         if len(distinct) == 1 and None not in distinct and not texts.null_count:
             values[:] = measure(self._model(distinct[0]), as_texts(texts))
         else:
-            chosen = np.where(texts.is_valid(), np.array(names.to_pylist(), object), None)
-            for name in filter(None, distinct):
-                rows = np.flatnonzero(chosen == name)
+            for name in set(distinct) - {None}:
+                rows = np.flatnonzero(pc.and_(pc.equal(names, name), texts.is_valid()))
                 values[rows] = measure(self._model(name), as_texts(texts.take(rows)))
         missing = np.isnan(values)
         return pa.array(values, mask=missing) if missing.any() else to_arrow(values)

@@ -1,11 +1,20 @@
-"""Splitting a search pattern into words."""
+"""The words of an n-gram or a search pattern."""
 
 import re
+from collections.abc import Sequence
 
+from ngramdb.errors import OptionError
+from ngramdb.storage.records import State
 from ngramdb.text.tokenizers import Tokenizer
 
 _STAR = re.compile(r"(\\?\*)")
 _WORD_WITH_STAR = re.compile(r"(?:^|[ \t]+)([^ \t*]*\*[^ \t]*)")
+
+
+def check_length(state: State, tokens: Sequence[str]) -> None:
+    if not tokens:
+        raise OptionError("The n-gram is empty. Give at least one word.")
+    state.check_order(len(tokens))
 
 
 def pattern_tokens(tokenizer: Tokenizer, pattern: str) -> list[str]:

@@ -38,9 +38,15 @@ ASSOCIATION = {
 KEYNESS = {"log-likelihood": "log_likelihood", "log-ratio": "log_ratio"}
 
 
+def top(database: Database, order: int, limit: int | None) -> pa.Table:
+    leaders = spelled("leaders", order)
+    query = statement("top_ngrams", n=order, words=word_columns(order), spelled=leaders)
+    return _ranked(database, query, limit, words=database.scans.words)
+
+
 def frequent_matches(database: Database, parts: list[str], limit: int | None) -> pa.Table:
     query = statement("frequent_matches", n=len(parts))
-    return _ranked(database, query, limit, parts=parts, words=database.scans.words or None)
+    return _ranked(database, query, limit, parts=parts, words=database.scans.words)
 
 
 def collocations(
