@@ -18,7 +18,6 @@ from typing import Annotated
 import typer
 
 import ngramdb
-from ngramdb.api.ingesting import _recorded_path
 from ngramdb.cli import options as o
 from ngramdb.cli.output import notify
 from ngramdb.storage.cluster import cluster
@@ -81,7 +80,7 @@ def ingest_shards(
         ) as opened,
     ):
         done = set(opened.files(source))
-        left = [shard for shard in found if _recorded_path(shard) not in done]
+        left = [shard for shard in found if str(shard.resolve()) not in done]
         notify(f"{len(found) - len(left)} of {len(found)} shards are already in the store.")
         planned = list(batches(left, parse_size(batch_size)))
         for number, batch in enumerate(planned, start=1):

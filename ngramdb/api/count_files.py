@@ -72,12 +72,13 @@ class CountFiles(StoreBase):
         if not (segments := self._state.segments_of(source)):
             raise StoreError(f"{self.path} has no counts. Add text with `ngramdb ingest`.")
         target = Path(folder).expanduser().resolve()
+        chosen = self._resources.updated(**resources).local()
         with (
             _filling(target) as draft,
-            self._scratch(**resources) as (scratch, chosen),
+            self._scratch(temp_dir=chosen.temp_dir or draft) as (scratch, _),
             blaming_damage(self.path, segments),
         ):
-            writer = CountWriter(self.path, segments, order, min_count, scratch, chosen.local())
+            writer = CountWriter(self.path, segments, order, min_count, scratch, chosen)
             ngrams = writer.write_srilm(draft) if layout == "srilm" else writer.write_web1t(draft)
         return ExportedCounts(target, layout, ngrams)
 

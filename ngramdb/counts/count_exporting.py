@@ -56,6 +56,8 @@ class CountWriter:
         self._words = read_words(root, segments)
         self._orders = range(1, order + 1)
         self._min_count = min_count
+        # The counts of a single segment are final, so its rare n-grams need not be sorted.
+        self._min_stored = min_count if len(segments) == 1 else 1
         self._scratch = scratch
         self._resources = resources
 
@@ -75,18 +77,17 @@ class CountWriter:
                 f"The text has the word {clashes[0]}, which is a marker in the Web 1T layout. "
                 "Use --layout srilm."
             )
-        sorter = self._sorter(pa.concat_arrays([capitals, self._words[len(capitals) :]]), True)
-        return [
-            (_write_unigrams if order == 1 else partial(_write_order, order))(
-                folder / f"{order}gms", self._lines([order], sorter)
-            )
-            for order in self._orders
-        ]
+        words = pa.concat_arrays([capitals, self._words[len(capitals) :]])
+        sorter = self._sorter(words, compresses=True)
+        ngrams = [_write_unigrams(folder / "1gms", self._lines([1], sorter))]
+        for n in self._orders[1:]:
+            ngrams.append(_write_order(n, folder / f"{n}gms", self._lines([n], sorter)))
+        return ngrams
 
     def _sorter(self, words: pa.Array, compresses: bool) -> "_Sorter":
         by_spelling = pc.sort_indices(words)
         ranks = np.empty(len(words), np.uint32)
-        ranks[np.from_dlpack(by_spelling)] = np.arange(1, len(words) + 1)
+        ranks[np.from_dlpack(by_spelling).astype(np.int64)] = np.arange(1, len(words) + 1)
         spelt = pa.concat_arrays([buffers.from_words([""]), words.take(by_spelling)])
         letters, ends = buffers.unpack(spelt)
         memory = self._resources.task_memory
@@ -100,7 +101,8 @@ class CountWriter:
         layout = KeyLayout.for_vocabulary(width, len(sorter.ranks) + 1)
         shuffle = Shuffle(starts, layout, {"count": pa.int64()})
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            spills = self._parts.spill(shuffle, partial(sorter.rows, orders), Path(folder))
+            rows = partial(sorter.rows, orders, self._min_stored)
+            spills = self._parts.spill(shuffle, rows, Path(folder))
             yield from self._resources.map(
                 sorter.lines, shuffle.gather(spills), "Writing", lambda p: p.rows * row_bytes(width)
             )
@@ -124,8 +126,10 @@ class _Sorter:
             self.ranks.take(ngrams.word(position + 1), out=columns[position], mode="clip")
         return columns
 
-    def rows(self, orders: Sequence[int], part: Part) -> Rows:
+    def rows(self, orders: Sequence[int], min_count: int, part: Part) -> Rows:
         found = [part.read(order) for order in orders]
+        if min_count > 1:
+            found = [ngrams.where(ngrams.counts >= min_count) for ngrams in found]
         columns = np.hstack([self.columns(orders[-1], ngrams) for ngrams in found])
         return columns, [np.concatenate([ngrams.counts for ngrams in found])]
 

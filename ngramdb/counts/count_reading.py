@@ -195,7 +195,10 @@ def _folded(text: bytes, tokenizer: Tokenizer) -> bytes:
     """The words are tokens already, so only their spelling follows the store's rules."""
     if text.isascii():
         return text.lower() if tokenizer.lowercase else text
-    decoded = text.decode() if tokenizer.name == "verbatim" else rules.tidy(text.decode())[0]
+    decoded = text.decode()
+    if tokenizer.name != "verbatim":
+        # A word may begin with U+FEFF, which at the start of a line would pass for a mark.
+        decoded, _ = rules.tidy(" " + decoded.replace("\n\ufeff", "\n \ufeff"))
     return (tokenizer.fold(decoded) if tokenizer.lowercase else decoded).encode()
 
 

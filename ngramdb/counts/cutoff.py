@@ -56,7 +56,7 @@ def sum_orders(
         with tempfile.TemporaryDirectory(dir=destination.scratch) as folder:
             found = shuffle.gather([*given.spill(shuffle, step.rows, Path(folder)), *suffixes])
             if order == 1:
-                unigrams = step.sum(found[0])
+                (unigrams,) = resources.map(step.sum, found)
                 break
             tasks = [
                 (partition, shuffle_of(order - 1), len(words))
@@ -129,6 +129,7 @@ def _less_followers(ngrams: Ngrams) -> Ngrams:
 
 def _spelling_all(unigrams: Ngrams, is_used: np.ndarray, min_count: int) -> Ngrams:
     """The unigram table spells the ids, so it lists a word of longer n-grams even at count 0."""
+    assert unigrams.continuations is not None
     counts, continuations = np.zeros((2, len(is_used)), np.int64)
     counts[unigrams.word(1)] = unigrams.counts
     continuations[unigrams.word(1)] = unigrams.continuations

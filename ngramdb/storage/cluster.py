@@ -39,6 +39,7 @@ def cluster(
         from distributed import Client, KilledWorker
     except ImportError:
         raise MissingExtraError("--scheduler", "dask") from None
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs its tracebacks
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -41,6 +41,10 @@ def task_connection(scratch: Path, memory: int, threads: int = 1) -> Iterator[Co
         ) from error
     except duckdb.IOException as error:
         raise OSError(str(error)) from error
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # how DuckDB passes on Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
 
 
 def register_stream(connection: Connection, name: str, rows: Any) -> None:

@@ -49,7 +49,7 @@ def problem_with(path: Path, expected: Fingerprint) -> str | None:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size < expected.size:
                 return "truncated"
-            checksum = file_digest(file, new_checksum).hexdigest()  # type: ignore[arg-type]
+            checksum = file_digest(file, new_checksum).hexdigest()
     except FileNotFoundError:
         return "missing"
     except OSError:

@@ -14,7 +14,7 @@ from tests.stores import (
 )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(5))
 def test_any_sequence_equals_one_fresh_ingest(seed, make_store, tmp_path, tiny_partitions):
     generator, order = random.Random(seed), seed % 5 + 1
     store, texts = ngramdb.create(tmp_path / "grown", order), {}

@@ -9,7 +9,7 @@ from ngramdb.text import source
 from tests.reference import SAM, count_ngrams, random_lines
 from tests.stores import assert_same_model, stored_counts, with_continuations, write_lines
 
-LINES = [*random_lines(3, 60), "é <unk> a-much-longer-word 1999"]
+LINES = [*random_lines(3, 60), "é <unk> a-much-longer-word \ufeffmark 1999"]
 CAPITALS = {"<s>": "<S>", "</s>": "</S>", "<unk>": "<UNK>"}
 
 

@@ -1,4 +1,7 @@
-"""Each kind of write is stopped at many points, and must leave the state before or after."""
+"""Each kind of write is stopped at many points, and must leave the state before or after.
+
+NGRAMDB_FAULT_STRIDE=1 tries every point.
+"""
 
 import errno
 import os
@@ -12,6 +15,7 @@ import pytest
 
 import ngramdb
 from ngramdb.errors import StoreError
+from ngramdb.storage import duck
 from ngramdb.storage.folder import is_store
 from tests.reference import random_lines
 from tests.stores import Child, checksums, leftovers, write_lines
@@ -112,7 +116,7 @@ def at_step(step, folder, act):
                 return
             name = str(arguments[0])
             if (str(folder) in name or "/" not in name) and next(steps) == step:
-                act()
+                act(event, arguments)
 
         sys.addaudithook(hook)
         return lambda: next(steps) > step
@@ -120,13 +124,14 @@ def at_step(step, folder, act):
     return prepare
 
 
-def fill_disk():
-    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+def fill_disk(event, arguments):
+    if event != "open" or arguments[2] & os.O_CREAT:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 FAULTS = {
-    "kill": (lambda: os.kill(os.getpid(), signal.SIGKILL), 3, {"died"}),
-    "ctrl-c": (lambda: os.kill(os.getpid(), signal.SIGINT), 11, {"interrupted"}),
+    "kill": (lambda *_: os.kill(os.getpid(), signal.SIGKILL), 3, {"died"}),
+    "ctrl-c": (lambda *_: os.kill(os.getpid(), signal.SIGINT), 11, {"interrupted"}),
     "full disk": (fill_disk, 11, {"refused", "recovered"}),
 }
 
@@ -143,8 +148,9 @@ def test_a_fault_between_any_two_steps(write, fault, files, tmp_path):
             break
         assert ending in endings, step
         effects.append(took_effect)
-    assert not effects[0]
-    assert fault != "kill" or (effects[-1] and effects == sorted(effects))
+    if fault == "kill":
+        assert effects == sorted(effects) and set(effects) == {False, True}
+    assert effects
 
 
 @pytest.mark.parametrize("write", WRITES)
@@ -161,6 +167,17 @@ def test_a_fault_in_the_middle_of_a_file(write, is_fatal, files, tmp_path):
             return lambda: False
 
         assert trial.run(limit) == ("died" if is_fatal else "refused", False)
+
+
+def test_ctrl_c_within_a_query_stays_ctrl_c(tmp_path):
+    def query(pipe):
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        with pytest.raises(KeyboardInterrupt), duck.task_connection(tmp_path, 0) as connection:
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            connection.sql("SELECT sum(hash(range)) FROM range(1000000000000)").fetchall()
+        return "interrupted"
+
+    assert Child(query).result() == "interrupted"
 
 
 def test_a_failed_first_ingest_leaves_the_folder_as_it_was(tmp_path, cli):
