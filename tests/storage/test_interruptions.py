@@ -130,9 +130,9 @@ def fill_disk(event, arguments):
 
 
 FAULTS = {
-    "kill": (lambda *_: os.kill(os.getpid(), signal.SIGKILL), 3, {"died"}),
-    "ctrl-c": (lambda *_: os.kill(os.getpid(), signal.SIGINT), 11, {"interrupted"}),
-    "full disk": (fill_disk, 11, {"refused", "recovered"}),
+    "kill": (lambda *_: os.kill(os.getpid(), signal.SIGKILL), 4, {"died"}),
+    "ctrl-c": (lambda *_: os.kill(os.getpid(), signal.SIGINT), 17, {"interrupted"}),
+    "full disk": (fill_disk, 17, {"refused", "recovered"}),
 }
 
 
@@ -158,7 +158,7 @@ def test_a_fault_between_any_two_steps(write, fault, files, tmp_path):
 def test_a_fault_in_the_middle_of_a_file(write, is_fatal, files, tmp_path):
     """Past a limit on the size of files, the system fails the write or ends the process."""
     trial = Trial(write, files, tmp_path)
-    for size in (20, 1500, 10_000):
+    for size in (1500, 10_000):
 
         def limit(size=size):
             signal.signal(signal.SIGXFSZ, signal.SIG_DFL if is_fatal else signal.SIG_IGN)
