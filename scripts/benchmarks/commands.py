@@ -13,6 +13,7 @@ from benchmarks.bench import Bench, Job, copy_store
 from benchmarks.measuring import Cost, best, command, timed
 from benchmarks.report import Row
 from ngramdb.cli.main import TOPICS
+from ngramdb.queries.scans import words_equal
 from ngramdb.storage.duck import literal
 
 STORE, NEW = "{store}", "{new}"
@@ -36,6 +37,7 @@ def uses(bench: Bench, folder: Path) -> dict[str, Use]:
     context, ngram, pattern = " ".join(before), " ".join([*before, word]), " ".join([*before, "*"])
     texts = f"(SELECT unnest(split(content, chr(10))) AS text FROM read_text({literal(str(test))}))"
     totals = f"SELECT w1, sum(count) FROM ngrams_{low} GROUP BY 1 ORDER BY 2 DESC LIMIT 10"
+    is_ngram = words_equal(map(literal, ngram.split()))
     arpa, counts, items = folder / "small.arpa", folder / "counts", folder / "items.jsonl"
     new_model, lower = ["--model", "new"], f"order {low}"
 
@@ -65,7 +67,9 @@ def uses(bench: Bench, folder: Path) -> dict[str, Use]:
         ),
         "info": Use([STORE], lambda s, _: s.info(), "FROM sources, models"),
         "count": Use(
-            [STORE, ngram], lambda s, _: s.count(ngram), f"FROM backoff({literal(ngram)})"
+            [STORE, ngram],
+            lambda s, _: s.count(ngram),
+            f"SELECT count FROM ngrams_{low} WHERE {is_ngram}",
         ),
         "top": Use(
             [STORE, "--order", order],
@@ -138,7 +142,11 @@ def uses(bench: Bench, folder: Path) -> dict[str, Use]:
             lower,
             two_models,
         ),
-        "explain": Use([STORE, word, "--context", context], lambda s, _: s.explain(word, context)),
+        "explain": Use(
+            [STORE, word, "--context", context],
+            lambda s, _: s.explain(word, context),
+            f"FROM backoff({literal(ngram)})",
+        ),
         "stats": Use([STORE], lambda s, _: s.stats()),
         "split": Use([train, "--output", NEW], lambda _, new: ngramdb.split(train, new)),
         "compare": Use(

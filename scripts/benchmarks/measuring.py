@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 Query = TypeVar("Query")
 REPEATS = 3
-SHORT_SECONDS = 3
+SHORT_SECONDS = 2
 """A job is repeated only if it is shorter than this."""
 KEPT_OUTPUT = 2**16
 

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -13,6 +14,7 @@ from benchmarks import corpora
 from benchmarks.bench import MEMORY, Bench
 from benchmarks.measuring import Cost, best, package, race, timed
 from benchmarks.report import Row, faster, within
+from ngramdb.errors import StoreError
 
 BASE = "modified-kneser-ney"
 OTHERS = ["mle", "laplace", "add-k", "interpolation", "witten-bell", "absolute", "kneser-ney"]
@@ -31,7 +33,12 @@ def every_method(bench: Bench, folder: Path) -> Iterator[Row]:
     with ngramdb.open(bench.copy_of_store(folder / "store"), memory=MEMORY) as store:
 
         def train(name: str, **options: Any) -> Cost:
-            return best(lambda: timed(store.train, name, **options))
+            def once() -> Cost:
+                with suppress(StoreError):  # deleting the last one is no part of training
+                    store.drop(model=name)
+                return timed(store.train, name, **options)
+
+            return best(once)
 
         base = train("base")
         yield Row(f"Train {BASE}", base)

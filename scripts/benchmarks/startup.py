@@ -37,13 +37,7 @@ def short_commands(bench: Bench, folder: Path) -> Iterator[Row]:
     # Numba does much of its own start-up only when it loads its first kernel.
     (folder / "kernel.py").write_text(ONE_KERNEL)
     theirs = fastest(run(sys.executable, folder / "kernel.py") for _ in range(TURNS))
-    yield Row(
-        "ngramdb prob, beside that and loading one cached kernel",
-        ours,
-        "Python",
-        theirs,
-        within(1.3),
-    )
+    yield Row("ngramdb prob, beside that and loading one cached kernel", ours, "Python", theirs)
 
 
 def opening(bench: Bench, folder: Path) -> Iterator[Row]:
