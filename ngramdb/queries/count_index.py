@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 
 from ngramdb.counts.partitions import key_order, keys_of
 from ngramdb.counts.tables import CountTables, read_words, to_numpy
-from ngramdb.queries.database import memory_share
 from ngramdb.queries.scans import Scans
 from ngramdb.storage.records import Segment
 from ngramdb.storage.resources import Resources
@@ -27,6 +26,11 @@ UNSEEN = -1
 WORD_ENTRY_BYTES = 160
 """What a word costs in a Python dictionary."""
 _evicting = threading.Lock()
+
+
+def memory_share(resources: Resources) -> int:
+    """The rest is for DuckDB."""
+    return resources.task_memory // 2
 
 
 class Partition(NamedTuple):

@@ -25,17 +25,12 @@ if TYPE_CHECKING:
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 
-def memory_share(resources: Resources) -> int:
-    """DuckDB and the count index have half each."""
-    return resources.task_memory // 2
-
-
 def connect(resources: Resources) -> duck.Connection:
-    """It spills outside the store, which may be read-only."""
+    """It leaves memory for the count index, and never spills into the store."""
     folder = resources.temp_dir or Path(tempfile.gettempdir())
     folder.mkdir(parents=True, exist_ok=True)
     spill = folder / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}"
-    return duck.connect(resources.threads, memory_share(resources), spill)
+    return duck.connect(resources.threads, resources.memory // 2, spill)
 
 
 class Database:

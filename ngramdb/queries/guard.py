@@ -71,7 +71,10 @@ def query_errors(*others: type[Exception]) -> Iterator[None]:
     try:
         yield
     except caught as error:
-        raise QueryError(_OUR_ERROR.sub("", str(error))) from error
+        message = _OUR_ERROR.sub("", str(error))
+        if message.startswith("Out of Memory Error"):  # DuckDB would advise SET, which is refused
+            message = "The query ran out of memory. Raise --memory, or lower --threads."
+        raise QueryError(message) from error
 
 
 def read_batches(

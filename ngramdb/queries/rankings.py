@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ngramdb.errors import OptionError
 from ngramdb.queries import guard
 from ngramdb.queries.database import Database
-from ngramdb.queries.scans import statement, word_columns
-from ngramdb.queries.schema import spelled
+from ngramdb.queries.scans import spelled, statement, word_columns
 
 if TYPE_CHECKING:
     import pyarrow as pa

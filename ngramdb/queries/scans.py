@@ -1,7 +1,7 @@
 """The count files of some segments, as SQL."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -21,13 +21,23 @@ def words_equal(values: Iterable[object]) -> str:
     return " AND ".join(f"w{i} = {value}" for i, value in enumerate(values, 1)) or "true"
 
 
+def spelled(table: str, last: int, first: int = 1) -> str:
+    """A table with some of its columns, w1 and so on, as words in place of ids."""
+    positions = range(first, last + 1)
+    columns = ", ".join(f"v{i}.word AS w{i}" for i in positions)
+    joins = "".join(f"\n    JOIN raw.words AS v{i} ON v{i}.id = ids.w{i}" for i in positions)
+    return f"(\n    SELECT ids.* REPLACE ({columns})\n    FROM {table} AS ids{joins}\n)"
+
+
 @dataclass(frozen=True)
 class Scans:
-    """Each method gives a table with word ids, to stand after FROM."""
+    """Each method gives a table, to stand after FROM."""
 
     root: Path
     order: int
     segments: Sequence[Segment]
+    spell: bool = False
+    """Words in place of ids. They are joined before any grouping, or filters miss the files."""
 
     @property
     def words(self) -> int:
@@ -38,7 +48,7 @@ class Scans:
         return list(dict.fromkeys(segment.source for segment in self.segments))
 
     def of_source(self, source: str) -> "Scans":
-        return Scans(self.root, self.order, [s for s in self.segments if s.source == source])
+        return replace(self, segments=[s for s in self.segments if s.source == source])
 
     def rows(self, n: int) -> str:
         """What the files hold: an n-gram has a row for each segment that saw it."""
@@ -54,21 +64,32 @@ class Scans:
 
     def counts(self, n: int) -> str:
         """Each n-gram once, with `count`."""
+        words, rows = word_columns(n), self._shown(n, n)
         if len(self.segments) > 1:
-            return f"(\n{statement('summed_counts', words=word_columns(n), rows=self.rows(n))})"
-        return f"(SELECT {word_columns(n)}, count FROM {self.rows(n)})"
+            return f"(\n{statement('summed_counts', words=words, rows=rows)})"
+        return f"(SELECT {words}, count FROM {rows})"
 
     def ngrams(self, n: int) -> str:
         """Each n-gram once, with `count` and `continuation_count`."""
         if n == self.order:
             return f"(SELECT *, NULL::BIGINT AS continuation_count FROM {self.counts(n)})"
+        words, rows = word_columns(n), self._shown(n, n)
         if len(self.segments) > 1:
             merged = statement(
                 "merged_ngrams",
-                words=word_columns(n),
+                words=words,
                 suffix=word_columns(n + 1, first=2),
-                rows=self.rows(n),
-                longer_rows=self.rows(n + 1),
+                rows=rows,
+                longer_rows=self._shown(n + 1, n + 1, first=2),
             )
             return f"(\n{merged})"
-        return f"(SELECT {word_columns(n)}, count, continuation_count FROM {self.rows(n)})"
+        return f"(SELECT {words}, count, continuation_count FROM {rows})"
+
+    def contexts(self, n: int) -> str:
+        """Each context of the n-grams once, with `total` and `followers`."""
+        followers = f"DISTINCT w{n}" if len(self.segments) > 1 else "*"
+        context, rows = word_columns(n - 1), self._shown(n, n - 1)
+        return f"(\n{statement('context_counts', context=context, followers=followers, rows=rows)})"
+
+    def _shown(self, n: int, last: int, first: int = 1) -> str:
+        return spelled(self.rows(n), last, first) if self.spell else self.rows(n)

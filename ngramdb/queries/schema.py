@@ -1,11 +1,12 @@
 """The views and macros over a store's counts, as SQL that needs nothing but DuckDB.
 
-The schema `raw` holds the tables with word ids. A public view joins the words to one of them, and
+The schema `raw` holds the tables with word ids. The public views join the words to the files, and
 DuckDB turns a filter on a word into a filter on its id, which skips most row groups.
 """
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ngramdb.queries.scans import Scans, statement, word_columns, words_equal
@@ -34,7 +35,7 @@ def definitions(scans: Scans, info: Mapping[str, Any]) -> str:
         *_views(scans),
         _listing("sources", SOURCE_COLUMNS, sources),
         _listing("models", MODEL_COLUMNS, info["models"]),
-        *_macros(scans.order),
+        *_macros(replace(scans, spell=True)),
     ]
     return "".join(f"{text.strip()};\n\n" for text in statements)
 
@@ -49,31 +50,22 @@ def plain_tokenizer(tokenizer: Tokenizer) -> str:
     return statement("plain_tokens", text=text, spaces=escapes)
 
 
-def spelled(table: str, words: int) -> str:
-    """A table with its first columns, w1 and so on, as words in place of ids."""
-    positions = range(1, words + 1)
-    columns = ", ".join(f"v{i}.word AS w{i}" for i in positions)
-    joins = "".join(f"\n    JOIN raw.words AS v{i} ON v{i}.id = ids.w{i}" for i in positions)
-    return f"(\n    SELECT ids.* REPLACE ({columns})\n    FROM {table} AS ids{joins}\n)"
-
-
 def _views(scans: Scans) -> Iterator[str]:
     yield "CREATE SCHEMA raw"
     distinct = "DISTINCT" if len(scans.segments) > 1 else ""
     yield statement("words", unigrams=scans.rows(1), distinct=distinct)
+    worded = replace(scans, spell=True)
     for n in range(1, scans.order + 1):
         yield f"CREATE VIEW raw.counts_{n} AS FROM {scans.counts(n)}"
-        yield f"CREATE VIEW raw.ngrams_{n} AS FROM {scans.ngrams(n)}"
-        yield f"CREATE VIEW ngrams_{n} AS FROM {spelled(f'raw.ngrams_{n}', n)}"
+        for schema, tables in (("raw.", scans), ("", worded)):
+            yield f"CREATE VIEW {schema}ngrams_{n} AS FROM {tables.ngrams(n)}"
+            if n > 1:
+                yield f"CREATE VIEW {schema}contexts_{n} AS FROM {tables.contexts(n)}"
         by_source = _UNION.join(
-            f"SELECT {literal(name)} AS source, * FROM {scans.of_source(name).counts(n)}"
+            f"SELECT {literal(name)} AS source, * FROM {worded.of_source(name).counts(n)}"
             for name in scans.sources or [""]
         )
-        yield f"CREATE VIEW source_ngrams_{n} AS FROM {spelled(f'({by_source})', n)}"
-        if n > 1:
-            contexts = statement("context_counts", n=n, context=word_columns(n - 1))
-            yield f"CREATE VIEW raw.contexts_{n} AS\n{contexts}"
-            yield f"CREATE VIEW contexts_{n} AS FROM {spelled(f'raw.contexts_{n}', n - 1)}"
+        yield f"CREATE VIEW source_ngrams_{n} AS\n{by_source}"
     yield statement("vocabulary")
 
 
@@ -83,11 +75,12 @@ def _listing(name: str, columns: Mapping[str, str], rows: Sequence[Mapping[str, 
     return f"CREATE VIEW {name} AS SELECT unnest({listed}, max_depth := 2)"
 
 
-def _macros(order: int) -> Iterator[str]:
+def _macros(scans: Scans) -> Iterator[str]:
+    order = scans.order
     orders = range(1, order + 1)
     yield statement("matches")
     for n in orders:
-        ngrams = spelled(f"raw.counts_{n}", n)
+        ngrams = scans.counts(n)
         fits = " AND ".join(f"raw.matches(w{i}, parts[{i}])" for i in range(1, n + 1))
         yield statement(
             "matching_ngrams", n=n, words=word_columns(n), ngrams=ngrams, conditions=fits

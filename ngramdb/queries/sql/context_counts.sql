@@ -1,5 +1,5 @@
--- Input: the counts of one order. A row: one context, with how often a word follows it and how
+-- Input: the files of one order. A row: one context, with how often a word follows it and how
 -- many distinct words do. Unordered.
-SELECT {context}, sum(count)::BIGINT AS total, count(*) AS followers
-FROM raw.counts_{n}
+SELECT {context}, sum(count)::BIGINT AS total, count({followers}) AS followers
+FROM {rows}
 GROUP BY {context}
