@@ -14,6 +14,7 @@ from ngramdb.models.trie import CELL, EMPTY, FOLLOWER_CELLS
 from ngramdb.text.special import UNK
 
 BATCH = 128
+SCORED_ROWS = 2**14
 SLOT = CELL * FOLLOWER_CELLS
 ABSENT = 0
 
@@ -66,11 +67,14 @@ def all_rows(index: Index, order: int) -> Iterator[Rows]:
 
 def log_probs_of(index: Index, words: np.ndarray) -> np.ndarray:
     """The model's log10 probability of each row's last word after the others."""
-    history = np.full(words.shape, scoring.UNSCORED, np.int8)
+    history = np.full(words[:SCORED_ROWS].shape, scoring.UNSCORED, np.int8)
     history[:, -1] = words.shape[1] - 1
-    ids = np.ascontiguousarray(words, np.uint32).ravel()
-    log_probs, _ = scoring.score_stream(index.address, ids, history.ravel())
-    return np.ascontiguousarray(log_probs.reshape(words.shape)[:, -1])
+    log_probs = np.empty(len(words))
+    for at in range(0, len(words), SCORED_ROWS):
+        ids = np.ascontiguousarray(words[at : at + SCORED_ROWS], np.uint32)
+        stream, _ = scoring.score_stream(index.address, ids.ravel(), history.ravel())
+        log_probs[at : at + SCORED_ROWS] = stream.reshape(ids.shape)[:, -1]
+    return log_probs
 
 
 def log_backoffs_of(index: Index, words: np.ndarray) -> np.ndarray:
@@ -103,7 +107,7 @@ def _first_nodes(model: int, block: int, first: int, end: int) -> Any:
 def _expand(
     model: int, block: int, depth: int, contexts: Any, nodes: Any, to_children: bool
 ) -> tuple[Any, Any, Any]:
-    """The words, log10 values and addresses of the nodes' children, or slots of their followers."""
+    """Words, log10s and places of the nodes' children (addresses) or followers (slots)."""
     order = trie.field(model, trie.ORDER)
     cells = trie.node_cells(depth, order)
     name = trie.FIRST_CHILD if to_children else trie.FIRST_FOLLOWER

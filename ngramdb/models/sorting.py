@@ -1,7 +1,7 @@
 """Sorts the n-grams of one partition.
 
 Each column is sorted only within the runs that the earlier ones leave tied, and most runs soon
-have one row. That makes it about three times as fast as a general sort of packed keys.
+have one row.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ DIGITS = 2**DIGIT_BITS
 
 @inline
 def _bit_length(number: int) -> Any:
-    return 64 - leading_zeros(np.int64(number))
+    return 64 - leading_zeros(np.int64(number))  # type: ignore[call-arg]
 
 
 @inline

@@ -149,5 +149,7 @@ class ArpaFile:
                 self.reject(line, f"expected `ngram {order}=` and a count, or \\1-grams:")
             if order > MAX_ORDER:
                 self.reject(line, f"orders above {MAX_ORDER} are not supported", "Use a lower one")
+            if order == 1 and int(count[2]) == 0:
+                self.reject(line, "the model has no words")
             self.counts.append(int(count[2]))
             self._count_lines.append(line)

@@ -5,7 +5,6 @@ then sorted and packed as a block.
 """
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -45,6 +44,12 @@ class Entries(NamedTuple):
 
 
 Batch = Callable[[], Entries]
+Stashed = Callable[[], np.ndarray]
+
+
+def block_memory(task: object) -> int:
+    """The most that a task on one batch, or on one order of a model's block, may take."""
+    return partitions.MOST_BYTES // 2
 
 
 class Table(NamedTuple):
@@ -58,6 +63,17 @@ class Table(NamedTuple):
     """Whether each n-gram differs from the one before."""
 
 
+LevelMaker = Callable[[Iterator[Table]], list[Level]]
+
+
+class _Survey(NamedTuple):
+    batch: Batch
+    order: int
+    rows: int
+    keys: np.ndarray
+    """A sample."""
+
+
 @dataclass(frozen=True)
 class Builder:
     """Writes one new model within a transaction."""
@@ -68,7 +84,7 @@ class Builder:
     transaction: Transaction
     resources: Resources
 
-    def stash(self, cells: np.ndarray) -> Callable[[], np.ndarray]:
+    def stash(self, cells: np.ndarray) -> Stashed:
         """Move an array to a scratch file, and return what maps it."""
         path = self._scratch_file()
         with path.open("wb") as file:
@@ -83,18 +99,17 @@ class Builder:
         vocabulary: Vocabulary,
         unigram_log_probs: np.ndarray,
         batches: Sequence[Batch],
-        make_levels: Callable[[Iterator[Table]], list[Level]],
+        make_levels: LevelMaker,
         parameters: dict[str, Any],
     ) -> ModelRecord:
         """`make_levels` gets a partition's table of each order from 2 to the highest with rows."""
-        surveys = list(self.resources.map(_survey, batches, "Planning"))
-        order = max((order for order, rows, _ in surveys if rows), default=1)
-        blocks = self._blocks(order, len(vocabulary), batches, surveys, make_levels)
+        surveyed = self.resources.map(_survey, batches, "Planning", block_memory)
+        surveys = [survey for survey in surveyed if survey.rows]
+        order = max((survey.order for survey in surveys), default=1)
+        blocks = self._blocks(order, len(vocabulary), surveys, make_levels) if surveys else ()
         folder = self.transaction.new_folder("models")
         path = self.transaction.root / folder / INDEX_FILE
-        fingerprint, ngrams = write_index(
-            path, order, vocabulary, unigram_log_probs, blocks if order > 1 else ()
-        )
+        fingerprint, ngrams = write_index(path, order, vocabulary, unigram_log_probs, blocks)
         return ModelRecord(
             name=self.name,
             folder=folder,
@@ -107,31 +122,19 @@ class Builder:
         )
 
     def _blocks(
-        self,
-        order: int,
-        word_count: int,
-        batches: Sequence[Batch],
-        surveys: list[tuple[int, int, np.ndarray]],
-        make_levels: Callable[[Iterator[Table]], list[Level]],
+        self, order: int, word_count: int, surveys: list[_Survey], make_levels: LevelMaker
     ) -> Iterator[Block]:
-        _, sizes, samples = zip(*surveys, strict=True)
-        rows_each = partitions.rows_per_task(sum(sizes), order, self.resources)
+        rows = sum(survey.rows for survey in surveys)
+        rows_each = partitions.rows_per_task(rows, order, self.resources)
+        planned = partitions.plan([survey.keys for survey in surveys], rows, rows_each)
         end = word_count << partitions.WORD_BITS
-        starts = [key for key in partitions.plan(samples, sum(sizes), rows_each) if key < end]
-        groups: dict[int, list[list[Batch]]] = defaultdict(list)
-        room: dict[int, int] = defaultdict(int)
-        for batch, (n, rows, _) in zip(batches, surveys, strict=True):
-            if rows > room[n]:
-                groups[n].append([])
-                room[n] = rows_each
-            if rows:
-                groups[n][-1].append(batch)
-                room[n] -= rows
+        starts = [key for key in planned if key < end]
         shuffled = []
         for n in range(2, order + 1):
             shuffle = Shuffle(starts, KeyLayout.for_vocabulary(n, word_count + 1), VALUES)
+            groups = _grouped([survey for survey in surveys if survey.order == n], rows_each)
             spill = partial(self._spill, shuffle)
-            spills = self.resources.map(spill, groups[n] or [[]], f"Sorting {n}-grams")
+            spills = self.resources.map(spill, groups, f"Sorting {n}-grams", block_memory)
             shuffled.append(shuffle.gather(spills))
 
         def parts_of(number: int) -> list[Partition]:
@@ -147,30 +150,40 @@ class Builder:
 
         yield from self.resources.map(pack, range(len(starts)), "Writing", cost)
 
-    def _spill(self, shuffle: Shuffle, batches: list[Batch]) -> Spill:
-        order = len(shuffle.layout.fields)
-        loaded = [batch() for batch in batches]
-        rows = sum(len(entries.log10s) for entries in loaded)
+    def _spill(self, shuffle: Shuffle, group: list[_Survey]) -> Spill:
+        order, rows = len(shuffle.layout.fields), sum(survey.rows for survey in group)
         columns, values = np.empty((order, rows), np.uint32), np.empty((rows, 2), np.uint32)
         at = 0
-        for words, log10s, tags in loaded:
-            span = slice(at, at := at + len(log10s))
+        for survey in group:
+            words, log10s, tags = survey.batch()
+            span = slice(at, at := at + survey.rows)
             for column, position in zip(columns, partitions.key_order(order), strict=True):
                 column[span] = words[position]
             values[span, 0], values[span, 1] = log10s.view(np.uint32), tags
-        del loaded
         return shuffle.write(self._scratch_file(), columns, [values.ravel()])
 
     def _scratch_file(self) -> Path:
         return self.transaction.scratch / os.urandom(8).hex()
 
 
-def _survey(batch: Batch) -> tuple[int, int, np.ndarray]:
-    """A batch's order, its size, and a sample of its keys."""
+def _survey(batch: Batch) -> _Survey:
     words, log10s, _ = batch()
     sample = partitions.sample_rows(len(log10s))
     columns = np.stack([words[position][sample] for position in partitions.key_order(len(words))])
-    return len(words), len(log10s), partitions.keys_of(columns)
+    return _Survey(batch, len(words), len(log10s), partitions.keys_of(columns))
+
+
+def _grouped(surveys: list[_Survey], rows_each: int) -> list[list[_Survey]]:
+    """Small batches share a scratch file, since every partition reads from every file."""
+    groups: list[list[_Survey]] = [[]]
+    rows = 0
+    for survey in surveys:
+        if rows and rows + survey.rows > rows_each:
+            groups.append([])
+            rows = 0
+        groups[-1].append(survey)
+        rows += survey.rows
+    return groups
 
 
 def _sorted_table(partition: Partition) -> Table:

@@ -17,6 +17,7 @@ from ngramdb.toolchain.formatting import COPY_BYTES, format_lines
 
 TASK_ROWS = 2**15
 """Few enough that a task's text is still in the cache when it is written."""
+TASK_BYTES = 256 * TASK_ROWS
 
 
 class Spelling:
@@ -42,7 +43,7 @@ def write_arpa(model: Model, spelling: Spelling, file: BinaryIO, resources: Reso
     index = model.index
     counts = "".join(f"ngram {n}={count}\n" for n, count in enumerate(model.ngrams, 1))
     file.write(f"\\data\\\n{counts}".encode())
-    done = 0
+    work, done = partial(_lines, index, spelling), 0
     with progress("Exporting", sum(model.ngrams)) as report:
         for order in range(1, index.order + 1):
             file.write(f"\n\\{order}-grams:\n".encode())
@@ -51,7 +52,7 @@ def write_arpa(model: Model, spelling: Spelling, file: BinaryIO, resources: Reso
                 for block in rows.all_rows(index, order)
                 for at in range(0, len(block.words), TASK_ROWS)
             )
-            for lines, text in resources.map(partial(_lines, index, spelling), tasks):
+            for lines, text in resources.map(work, tasks, cost=lambda _: TASK_BYTES):
                 file.write(text.data)
                 done += lines
                 report(done)

@@ -33,7 +33,7 @@ def _eight_digits(number: int) -> Any:
 @inline
 def _put_number(at: int, value: float) -> int:
     """Write the fewest digits that give the float32 back, and return the next address."""
-    size = abs(np.float64(value))
+    size = float(abs(np.float64(value)))
     if size < SMALLEST:
         pointer(at, np.uint8)[0] = ZERO
         return at + 1
@@ -49,12 +49,12 @@ def _put_number(at: int, value: float) -> int:
     nine = np.rint(size * POWERS[9 - whole])
     nine = 10 * eight if np.float32(eight / POWERS[8 - whole]) == size else nine
     nine = 100 * seven if np.float32(seven / POWERS[7 - whole]) == size else nine
-    digits = np.int64(nine)
+    digits = int(nine)
     if digits == 10**9:
         digits, whole = 10**8, whole + 1
     first = digits // 10**8
     rest = _eight_digits(digits - first * 10**8)
-    count = 9 - (leading_zeros(rest) >> 3)
+    count = 9 - (leading_zeros(rest) >> 3)  # type: ignore[call-arg]
     text, start = pointer(at, np.uint8), 2 - min(whole, 1)
     pointer(at, np.int64)[0] = pointer(at, np.int64)[1] = ZEROS
     text[start] = ZERO + first

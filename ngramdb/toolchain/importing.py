@@ -6,7 +6,7 @@ context. The second travels as an entry of the next order, whose last word is th
 
 import logging
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -22,14 +22,13 @@ from ngramdb.text.files import STANDARD_STREAM
 from ngramdb.text.special import EOS, SPECIAL_WORDS, UNK
 from ngramdb.text.vocabulary import Vocabulary
 from ngramdb.toolchain.arpa_file import ArpaFile, Piece
-from ngramdb.toolchain.building import Batch, Builder, Entries, Table
+from ngramdb.toolchain.building import Batch, Builder, Entries, Stashed, Table
 from ngramdb.toolchain.parsing import LINE, LOG_BACKOFF, LOG_PROB
 
 ABSENT_LOG_PROB = -100.0
 """KenLM's value for a special word that the file lacks."""
 OTHER_UNK = "<UNK>"
 NO_LINE = 0
-Stashed = Callable[[], np.ndarray]
 
 log = logging.getLogger("ngramdb")
 
@@ -60,7 +59,7 @@ class Importer:
         )
 
     def _read_file(self) -> None:
-        file, source = self._file, self._file.source
+        file, source, resources = self._file, self._file.source, self._builder.resources
         size = None if source.path == STANDARD_STREAM else source.path.stat().st_size
         last = 0
         with progress("Reading", size or None) as report:
@@ -69,15 +68,13 @@ class Importer:
                     self._read_unigrams(list(pieces))
                     continue
                 found = 0
-                for count, batches in self._builder.resources.map(self._read_piece, pieces):
+                for count, batches in resources.map(self._read_piece, pieces, cost=_piece_memory):
                     found += count
                     self._batches += batches
                     report(source.position)
                 file.check_count(last, found)
         for order in range(last + 1, len(file.counts) + 1):
             file.check_count(order, 0)
-        if last == 0 or file.counts[0] == 0:
-            file.reject(1, "the model has no 1-grams")
 
     def _read_unigrams(self, pieces: list[Piece]) -> None:
         """Number the words by falling probability, since low ids are the quickest to find."""
@@ -150,6 +147,10 @@ class Importer:
             batches += self._stash(cells)
             words = words[rows.slots_of(draft, words[:, :-1]) == rows.ABSENT, :-1]
         return batches
+
+
+def _piece_memory(piece: Piece) -> int:
+    return 4 * len(piece.text)
 
 
 def _probabilities(stashed: Stashed) -> Entries:

@@ -34,32 +34,35 @@ def normalise_unigrams(probs: np.ndarray) -> np.ndarray:
 def normalise(levels: list[Level], unigram_log_probs: np.ndarray) -> list[Level]:
     """The weight is what a context leaves over, divided by what its parent gives other words."""
     levels, links = link_levels(levels, 0.0)
-    parents = [np.zeros(len(levels[0].log_backoffs), np.int64), *links]
-
-    def lower_log_probs(depth: int, contexts: np.ndarray, words: np.ndarray) -> np.ndarray:
-        if depth == 0:
-            return unigram_log_probs[words]
-        lower, contexts = levels[depth - 1], parents[depth][contexts]
-        log_probs, absent = _look_up(
-            lower.starts, lower.words, lower.log_probs, contexts, words, len(unigram_log_probs)
-        )
-        if len(absent):
-            contexts, words = contexts[absent], words[absent]
-            log_probs[absent] = lower.log_backoffs[contexts]
-            log_probs[absent] += lower_log_probs(depth - 1, contexts, words)
-        return log_probs
-
-    for depth, level in enumerate(levels):
+    levels[1:] = [replace(level, parents=p) for level, p in zip(levels[1:], links, strict=True)]
+    for depth, level in enumerate(levels, 1):
         level.log_probs[level.words == BOS] = -np.inf
         count = len(level.log_backoffs)
         contexts = np.repeat(np.arange(count), np.diff(level.starts))
+        lower = _lower_log_probs(levels[:depth], unigram_log_probs, contexts, level.words)
         left, lower_left = (
             np.maximum(1 - run_sums(probabilities(log_probs), contexts, count), LEAST_MASS)
-            for log_probs in (level.log_probs, lower_log_probs(depth, contexts, level.words))
+            for log_probs in (level.log_probs, lower)
         )
         level.log_backoffs[:] = logarithms(left / lower_left)
-        levels[depth] = replace(level, parents=parents[depth])
     return levels
+
+
+def _lower_log_probs(
+    levels: list[Level], unigrams: np.ndarray, contexts: np.ndarray, words: np.ndarray
+) -> np.ndarray:
+    """The log10 probability of each word after the parent of its context in the last level."""
+    if (parents := levels[-1].parents) is None:
+        return unigrams[words]
+    lower, contexts = levels[-2], parents[contexts]
+    log_probs, absent = _look_up(
+        lower.starts, lower.words, lower.log_probs, contexts, words, len(unigrams)
+    )
+    if len(absent):
+        contexts, words = contexts[absent], words[absent]
+        log_probs[absent] = lower.log_backoffs[contexts]
+        log_probs[absent] += _lower_log_probs(levels[:-1], unigrams, contexts, words)
+    return log_probs
 
 
 @kernel

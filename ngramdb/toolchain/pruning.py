@@ -6,7 +6,7 @@ and its suffix are worth at least as much, so that whatever is kept has both, as
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -24,15 +24,13 @@ from ngramdb.models.packing import LN_10
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.special import BOS, EOS
 from ngramdb.text.vocabulary import Vocabulary
-from ngramdb.toolchain.building import Builder, Entries, Table
+from ngramdb.toolchain.building import Builder, Entries, Stashed, Table, block_memory
 from ngramdb.toolchain.normalising import LEAST_MASS, normalise, normalise_unigrams, probabilities
 
 BIN_SHIFT = 11
 """A histogram's bin is a float32 without this many of its last bits."""
 BINS = 2 ** (31 - BIN_SHIFT)
 LOG_PROB, WORTH = -2, -1
-TASK_ROWS = 2**16
-Stashed = Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -87,12 +85,15 @@ class Pruner:
         vocabulary = Vocabulary(index.words)
         return self._builder.build(vocabulary, unigram_log_probs, batches, make_levels, parameters)
 
+    def _map_blocks(self, task: Callable[[int, int], Any], order: int, verb: str) -> Iterator[Any]:
+        blocks, description = rows.parts(self._index, order), f"{verb} {order}-grams"
+        return self._builder.resources.map(partial(task, order), blocks, description, block_memory)
+
     def _weigh(self) -> float:
         """Store each n-gram's own worth, and return a cut that the final one cannot be below."""
         histogram = np.zeros(BINS, np.int64)
         for order in range(2, self._index.order + 1):
-            weigh, blocks = partial(self._weigh_block, order), rows.parts(self._index, order)
-            for worths in self._builder.resources.map(weigh, blocks, f"Weighing {order}-grams"):
+            for worths in self._map_blocks(self._weigh_block, order, "Weighing"):
                 _tally(histogram, worths)
         return self._limits.least_worth(histogram, self._index.word_count)
 
@@ -113,12 +114,8 @@ class Pruner:
         """The n-grams that reach a cut, with what they need; and the final cut."""
         histogram, candidates = np.zeros(BINS, np.int64), []
         for order in range(self._index.order, 1, -1):
-            select, blocks = (
-                partial(self._select_block, least, order),
-                rows.parts(self._index, order),
-            )
-            results = self._builder.resources.map(select, blocks, f"Choosing {order}-grams")
-            for stashed, worths, needed in results:
+            select = partial(self._select_block, least)
+            for stashed, worths, needed in self._map_blocks(select, order, "Choosing"):
                 candidates.append(stashed)
                 _tally(histogram, worths)
                 for slots in needed:
