@@ -129,8 +129,10 @@ def _continuation_total(context: list[str], lookups: Lookups) -> int:
 
 
 def _unigram_backoff(model: Model, lookups: Lookups) -> float | None:
-    """A model does not store it, but it is all that `<unk>` has, unless the text had that word."""
+    """A model does not store it, but it is all that an unseen `<unk>` has."""
     unknown = SPECIAL_WORDS[UNK]
-    if lookups.backoff([unknown])["count"][0].as_py():
+    (counts,) = lookups.backoff([unknown]).to_pylist()
+    # Pruning words leaves a smaller vocabulary than the uniform was spread over.
+    if counts["count"] or counts["context_followers"] != model.index.word_count - 2:
         return None
     return model.prob(unknown) * (model.index.word_count - 1)

@@ -73,6 +73,8 @@ def plot_ranks(
     spectra: list[Spectrum], landmarks: list[tuple[int, int, str]], store_name: str, path: Path
 ) -> None:
     with _axes(path, f"Rank and frequency in {_label(store_name)}", "Rank", "Count") as axes:
+        from matplotlib.ticker import EngFormatter
+
         for order, (counts, types) in enumerate(spectra, start=1):
             last = np.cumsum(types)
             ranks = np.stack([last - types + 1, last], axis=1).ravel()
@@ -80,12 +82,13 @@ def plot_ranks(
             axes.loglog(ranks, counts.repeat(2), style, label=f"{order}-grams")
         for rank, count, word in landmarks:
             axes.plot(rank, count, "o", color="C0", markersize=4)
-            axes.annotate(f"“{_label(word)}”", (rank, count), (4, 4), textcoords="offset points")
+            box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+            label = f"“{_label(word)}”"
+            axes.annotate(label, (rank, count), (5, 5), textcoords="offset points", bbox=box)
         axes.margins(0.08)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter("{x:,.10g}")
+            axis.set_major_formatter(EngFormatter(sep=""))
             axis.set_minor_formatter("")
-        axes.tick_params("x", labelsize=8)
 
 
 @contextmanager

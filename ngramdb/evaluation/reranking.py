@@ -77,8 +77,9 @@ def _items(source: Source) -> Iterator[_Item]:
     field = (source.options.field or "candidates").casefold()
     objects = (found for block in source.line_blocks() for found in _objects(source, *block))
     for number, (place, _, written) in enumerate(objects, start=1):
-        row = {key.strip().casefold(): value for key, value in written.items()}
-        candidates, answer = row.get(field), row.get("answer")
+        row = {key.strip().casefold(): _whole(value) for key, value in written.items()}
+        candidates = row.get(field)
+        answer: Any = row.get("answer")
         texts = candidates if isinstance(candidates, list) else []
         if not texts or not all(isinstance(text, str) for text in texts):
             source.reject(
@@ -89,13 +90,20 @@ def _items(source: Source) -> Iterator[_Item]:
             continue
         if answer in texts:
             answer = texts.index(answer)
+        elif answer in map(str, range(len(texts))):
+            answer = int(answer)
         if answer is not None and (isinstance(answer, bool) or answer not in range(len(texts))):
             source.reject(
                 place,
                 f"the answer {json.dumps(answer)[:40]} is none of the {len(texts)} candidates",
-                "Give the right one's index from 0 as a number, or its text",
+                "Give the right one's index from 0, or its text",
             )
             continue
         content = " ".join(texts).encode(errors="surrogatepass")
         if source.accepts(source.decode(content, place), place):
-            yield _Item(row.get("id", number), texts, None if answer is None else int(answer))
+            yield _Item(row.get("id", number), texts, answer)
+
+
+def _whole(value: Any) -> Any:
+    """Data frames write a column of integers that has gaps as 2.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value

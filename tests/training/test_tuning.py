@@ -103,5 +103,6 @@ def test_an_empty_dev_file_is_named(make_store, tmp_path, name):
 
 
 def test_tuning_does_no_harm_on_the_novels(novels_store, data):
-    model = novels_store.train("tuned", order=3, dev=data / "novels" / "dev.txt.zst")
-    assert model.evaluate(data / "novels" / "test.txt.zst").perplexity < 135.6474
+    dev, test = (data / "novels" / f"{part}.txt.zst" for part in ("dev", "test"))
+    table = novels_store.compare(test, smoothing="modified-kneser-ney", order=5, dev=dev)
+    assert table["perplexity"][0].as_py() < 127.5077
