@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.api.modelling import Modelling
 from ngramdb.errors import OptionError
-from ngramdb.storage import folder, leases
 from ngramdb.storage.records import DEFAULT_MODEL, check_name
 from ngramdb.storage.resources import ResourceOptions
 from ngramdb.text.options import ReadKeywords, ReadOptions
@@ -20,8 +18,6 @@ if TYPE_CHECKING:
     from ngramdb.models.model import Model
     from ngramdb.text.files import AnyPath
     from ngramdb.toolchain.building import Builder
-
-OWN_NAMES = (folder.CATALOG, folder.WRITE_LOCK, folder.SCRATCH, leases.LEASES, *leases.DATA_FOLDERS)
 
 
 class Exchanging(Modelling):
@@ -37,10 +33,15 @@ class Exchanging(Modelling):
 
         `unk` renames the unknown word. `words` is a file for the vocabulary, one word a line.
         """
-        from ngramdb.text.files import open_output
+        from ngramdb.evaluation.outputs import check_output
+        from ngramdb.text.files import STANDARD_STREAM, open_output
         from ngramdb.toolchain.exporting import Spelling, write_arpa
 
-        self._check_outputs([path] if words is None else [path, words])
+        for output in (path, words):
+            if output is not None and Path(output) != STANDARD_STREAM:
+                check_output(Path(output), inputs=())
+        if words is not None and Path(words).resolve() == Path(path).resolve():
+            raise OptionError("The ARPA file and --words are the same file. Give each its own.")
         chosen = self._resources.updated(**resources).local()
         with ExitStack() as outputs:
             file = outputs.enter_context(open_output(path))
@@ -149,11 +150,3 @@ class Exchanging(Modelling):
             f"Model {name!r} ({model.smoothing}) cannot be {action}, because ARPA's backoff form "
             f"cannot express it: {cause}. Train one with another --smoothing, such as the default."
         )
-
-    def _check_outputs(self, paths: list[AnyPath]) -> None:
-        targets = [Path(os.path.realpath(path)) for path in paths]
-        if len(set(targets)) < len(targets):
-            raise OptionError("The ARPA file and --words are the same file. Give each its own.")
-        for target in targets:
-            if any(target.is_relative_to(self.path / own) for own in OWN_NAMES):
-                raise OptionError(f"{target} belongs to the store. Write somewhere else.")
