@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from ngramdb.filtering import rows, tables
@@ -13,15 +15,18 @@ from ngramdb.filtering.json_text import numbers
 from ngramdb.filtering.scores import Scorer, floats
 from ngramdb.filtering.spool import best_fraction
 from ngramdb.storage.resources import Resources
-from ngramdb.text import buffers, jsonl
+from ngramdb.text import buffers
 from ngramdb.text.corpus import Corpus
 from ngramdb.text.files import format_of, open_output
 from ngramdb.text.source import Records
 
 log = logging.getLogger("ngramdb")
 Result = TypeVar("Result")
-BYTES_PER_BYTE, BYTES_PER_ROW, PER_TOKEN_FACTOR = 10, 600, 6
-"""The memory that a batch takes at its peak."""
+PIECE_BYTES = 2**19
+ROW_BYTES = 50
+"""What a row's scores take, as if they were so much more text."""
+PEAK_FACTOR, PER_TOKEN_PEAK_FACTOR = 12, 150
+"""The most memory that scoring takes for each byte of a piece."""
 
 
 class Documents(Corpus):
@@ -31,7 +36,7 @@ class Documents(Corpus):
         for number, reader, report in self._tracked("Scoring"):
             for records in reader.records(keep_fields=reader.format != "jsonl"):
                 counts[number] += len(records.texts)
-                yield records
+                yield from _pieces(records.texts, rows.fields_of(records))
                 report()
         self.require_text(counts)
 
@@ -39,6 +44,14 @@ class Documents(Corpus):
     def has_fixed_columns(self) -> bool:
         formats = [reader.format for reader in self.readers]
         return set(formats) == {"text"} or (len(formats) == 1 and formats != ["jsonl"])
+
+
+def _pieces(texts: pa.Array, fields: pa.Table) -> Iterator[Records]:
+    """Small ones keep the memory low, and all cores busy on a small file."""
+    ends = buffers.unpack(texts)[1] + ROW_BYTES * np.arange(len(texts) + 1)
+    cuts = ends.searchsorted(np.arange(ends[0], ends[-1], PIECE_BYTES))
+    for start, end in pairwise(sorted({*cuts.tolist(), len(texts)})):
+        yield Records(texts[start:end], fields[start:end])
 
 
 @dataclass
@@ -89,7 +102,7 @@ class ScoringJob:
         else:
             scored = run(self._score, self._read(), cost=self._memory)
             best = best_fraction(scored, self.scorer.costs, self.keep_best, self.scratch)
-            results = run(finish, best, cost=lambda batch: BYTES_PER_BYTE * batch.nbytes)
+            results = run(finish, best, cost=lambda batch: PEAK_FACTOR * batch.nbytes)
         for count, result in results:
             self.kept += count
             yield result
@@ -102,11 +115,10 @@ class ScoringJob:
             yield records
 
     def _score(self, records: Records) -> pa.Table:
-        batch, renamed = rows.beside(records, self.scorer.columns(records.texts))
+        batch, renamed = rows.beside(records.fields, self.scorer.columns(records.texts))
         self._renamed.update(renamed)
         return batch
 
     def _memory(self, records: Records) -> int:
-        size = len(records.block) if isinstance(records, jsonl.Objects) else records.fields.nbytes
-        factor = PER_TOKEN_FACTOR if self.scorer.per_token else 1
-        return factor * BYTES_PER_BYTE * size + BYTES_PER_ROW * len(records.texts)
+        factor = PER_TOKEN_PEAK_FACTOR if self.scorer.per_token else PEAK_FACTOR
+        return int(factor * records.fields.nbytes + PEAK_FACTOR * ROW_BYTES * len(records.texts))

@@ -23,14 +23,21 @@ _UNPARSED = pa.field("", TEXT, metadata={"holds": "JSON objects"})
 _QUOTE, _BACKSLASH, _COMMA, _BRACE, _END_BRACE, _BRACKET, _END_BRACKET = b'"\\,{}[]'
 
 
-def beside(records: Records, scores: pa.Table) -> tuple[pa.Table, dict[str, str]]:
+def fields_of(records: Records) -> pa.Table:
+    if not isinstance(records, jsonl.Objects):
+        return records.fields
+    lines = buffers.lines_with_ends(records.block)
+    return pa.Table.from_arrays([lines], schema=pa.schema([_UNPARSED]))
+
+
+def beside(fields: pa.Table, scores: pa.Table) -> tuple[pa.Table, dict[str, str]]:
     """The batch, and the new name of each field that had to give way."""
-    if isinstance(records, jsonl.Objects):
-        block, renamed = _rename_keys(records.block, scores.column_names)
-        return scores.add_column(0, _UNPARSED, buffers.lines_with_ends(block)), renamed
-    old = records.fields.column_names
+    if _is_unparsed(fields):
+        lines, renamed = _rename_keys(_array(fields[0]), scores.column_names)
+        return scores.add_column(0, _UNPARSED, lines), renamed
+    old = fields.column_names
     new = _free_names(old, scores.column_names)
-    batch = pa.Table.from_arrays(records.fields.columns + scores.columns, new + scores.column_names)
+    batch = pa.Table.from_arrays(fields.columns + scores.columns, new + scores.column_names)
     return batch, {name: free for name, free in zip(old, new, strict=True) if name != free}
 
 
@@ -70,9 +77,9 @@ def _free_names(names: Sequence[str], reserved: Iterable[str]) -> list[str]:
     return free
 
 
-def _rename_keys(block: bytes, reserved: list[str]) -> tuple[bytes, dict[str, str]]:
-    letters = np.frombuffer(block, np.uint8)
-    starts, text, bounds = _outer_keys(letters)
+def _rename_keys(lines: pa.Array, reserved: list[str]) -> tuple[pa.Array, dict[str, str]]:
+    block = bytes(buffers.content(lines))
+    starts, text, bounds = _outer_keys(np.frombuffer(block, np.uint8))
     keys = buffers.strings(text, bounds).dictionary_encode()
     # One name has many spellings, as any letter may be an escape.
     spelled = [loads(f'"{key}"') for key in keys.dictionary.to_pylist()]
@@ -83,7 +90,8 @@ def _rename_keys(block: bytes, reserved: list[str]) -> tuple[bytes, dict[str, st
         cuts = starts.repeat(repeats[np.from_dlpack(keys.indices).astype(np.intp)])
         pieces = buffers.strings(block, np.concatenate([[0], cuts, [len(block)]]))
         block = bytes(buffers.content(concatenate(PREFIX, pieces))[len(PREFIX) :])
-    return block, renamed
+        lines = buffers.lines_with_ends(block)
+    return lines, renamed
 
 
 @kernel

@@ -48,7 +48,7 @@ def write_parquet(batches: Iterator[pa.Table], file: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
     first = next(batches)
-    with pq.ParquetWriter(file, first.schema, compression="zstd", compression_level=1) as writer:
+    with pq.ParquetWriter(file, first.schema) as writer:
         group, size = [], 0
         for batch in chain([first], batches):
             group.append(batch)

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ngramdb.errors import InputError, OptionError
-from ngramdb.filtering import tables
+from ngramdb.filtering import job, tables
 from ngramdb.text import files, source
 from tests.reference import SAM, Reference, random_lines
 
@@ -29,7 +29,8 @@ def store(make_store):
 @pytest.fixture
 def tiny_batches(monkeypatch):
     monkeypatch.setattr(files, "_CHUNK_BYTES", 50)
-    monkeypatch.setattr(source, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 150)
+    monkeypatch.setattr(job, "PIECE_BYTES", 100)
     monkeypatch.setattr(tables, "ROW_GROUP_BYTES", 300)
 
 
