@@ -8,7 +8,6 @@ from ngramdb.api.evaluating import Evaluating
 from ngramdb.api.exchanging import Exchanging
 from ngramdb.api.ingesting import Ingesting
 from ngramdb.api.maintaining import Maintaining
-from ngramdb.api.querying import Querying
 from ngramdb.api.scoring import Scoring
 from ngramdb.errors import OptionError, StoreError
 from ngramdb.storage.folder import StoreFolder, is_store
@@ -17,7 +16,7 @@ from ngramdb.storage.resources import ResourceOptions
 from ngramdb.text.tokenizers import Tokenizer
 
 
-class Store(Ingesting, Maintaining, Querying, Evaluating, Exchanging, Scoring):
+class Store(Ingesting, Maintaining, Evaluating, Exchanging, Scoring):
     """A folder of n-gram counts and the models made from them.
 
     It shows the store as it was when opened, until `refresh` or a write of its own.

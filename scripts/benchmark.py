@@ -26,7 +26,7 @@ from benchmarks.report import WIDTHS, Row, markdown, text_line
 from benchmarks.warming import warm_up
 
 from ngramdb import NgramdbError
-from ngramdb.evaluation.outputs import check_output
+from ngramdb.storage.outputs import check_output
 from ngramdb.storage.records import MAX_ORDER
 from ngramdb.storage.resources import default_threads
 from ngramdb.text.files import expand

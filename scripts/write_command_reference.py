@@ -23,6 +23,7 @@ word that begins with a dash. A mistake gives one message and a non-zero exit st
 
 def _row(parameter: Any, context: Any) -> str:
     name, meaning = parameter.get_help_record(context)
+    name = name.split(" <")[0] if parameter.param_type_name == "argument" else name
     meaning = meaning.replace("<", "\\<").replace("|", "\\|").replace("*", "\\*")
     name = name.replace("|", "\\|")
     return f"| `{name}` | {' '.join(meaning.split())} |"

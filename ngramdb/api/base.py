@@ -97,6 +97,7 @@ class StoreBase:
             "sentences": sum(segment.sentences for segment in segments),
             "words": sum(segment.words for segment in segments),
             "segments": len(segments),
+            "cutoff": max(segment.cutoff for segment in segments),
             "bytes": sum(file.size for segment in segments for file in segment.files.values()),
         }
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.api.base import StoreBase
-from ngramdb.api.ingesting import _not_yet_held, _recorded_path
+from ngramdb.api.ingesting import not_yet_held, recorded_path
 from ngramdb.errors import OptionError, StoreError
 from ngramdb.storage.files import blaming_damage
 from ngramdb.storage.folder import is_store
@@ -117,11 +117,11 @@ class CountFiles(StoreBase):
             numbering = Numbering(self.path, state.segments)
             reader.read(numbering, transaction.scratch, chosen)
             offered = {
-                number: Input(source, file.digest.hexdigest(), _recorded_path(file.source.path))
+                number: Input(source, file.digest.hexdigest(), recorded_path(file.source.path))
                 for number, file in enumerate(reader.files)
                 if file.blocks
             }
-            new = offered if allow_duplicates else _not_yet_held(offered, state.inputs)
+            new = offered if allow_duplicates else not_yet_held(offered, state.inputs)
             read = source, len(new), len(offered) - len(new), reader.skipped
             if not new:
                 return ImportedCounts(*read, 0, 0, [0] * state.order, 0)

@@ -6,24 +6,23 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Unpack, cast
+from typing import TYPE_CHECKING, Unpack
 
-from ngramdb.api.modelling import Modelling
+from ngramdb.api.querying import Querying
 from ngramdb.errors import OptionError, StoreError
-from ngramdb.storage.records import DEFAULT_MODEL
+from ngramdb.storage.records import DEFAULT_MODEL, listed
 from ngramdb.storage.resources import ResourceOptions
 from ngramdb.text.options import ReadOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from ngramdb.api.querying import Querying
     from ngramdb.text.files import AnyPath
 
 log = logging.getLogger("ngramdb")
 
 
-class Evaluating(Modelling):
+class Evaluating(Querying):
     def compare(
         self,
         paths: AnyPath | Iterable[AnyPath],
@@ -64,7 +63,7 @@ class Evaluating(Modelling):
             min_count=min_count,
             max_vocab=max_vocab,
             vocab=None if vocab is None else os.fspath(vocab),
-            sources=_names(source) or None,
+            sources=listed(source) or None,
         )
         texts = {
             name: Corpus(files, self.tokenizer, reading)
@@ -80,7 +79,7 @@ class Evaluating(Modelling):
                 "lambdas": None if lambdas is None else [float(weight) for weight in lambdas],
                 "dev": None if dev is None else [str(scratch / DEV_FILE)],
             }
-            recipes = comparison.plan(_names(smoothing), orders, options)
+            recipes = comparison.plan(listed(smoothing), orders, options)
             for name, corpus in texts.items():  # each model reads them, which a pipe forbids
                 copy_text(corpus, self.tokenizer, scratch / name)
             counts = select_counts(self.path, state, shared, scratch, chosen)
@@ -117,7 +116,7 @@ class Evaluating(Modelling):
         order = self._state.check_order(min(2, self.order) if order is None else order)
         if max_count < 0:
             raise OptionError(f"--max-count must be 0 or more, not {max_count}.")
-        recipe = Recipe(order, sources=_names(source) or None)
+        recipe = Recipe(order, sources=listed(source) or None)
         if any(segment.cutoff for segment in self._state.segments_of(recipe.sources)):
             raise StoreError(
                 "The held-out table is about rare n-grams, which the imported counts lack. "
@@ -144,7 +143,7 @@ class Evaluating(Modelling):
 
         plot_file = None if plot is None else plots.plot_path(plot)
         # No model is made; this method is named because it accepts cut-off counts.
-        recipe = Recipe(self.order, "stupid-backoff", sources=_names(source) or None)
+        recipe = Recipe(self.order, "stupid-backoff", sources=listed(source) or None)
         if any(segment.cutoff for segment in self._state.segments_of(recipe.sources)):
             log.warning("The imported counts lack their rare n-grams, and so do these figures.")
         with self._scratch(**resources) as (scratch, chosen):
@@ -181,11 +180,7 @@ class Evaluating(Modelling):
         """A row for each backoff step, shortest context first. The last has the model's `prob`."""
         from ngramdb.evaluation.explaining import Lookups, explain
 
-        opened, store = self.model(model), cast("Querying", self)
+        opened = self.model(model)
         source = (opened.record.recipe or {}).get("sources")
-        lookups = Lookups(partial(store.backoff, source=source), partial(store.sql, source=source))
+        lookups = Lookups(partial(self.backoff, source=source), partial(self.sql, source=source))
         return explain(opened, word, context, self._state, lookups)
-
-
-def _names(names: str | Iterable[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())

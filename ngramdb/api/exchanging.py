@@ -33,7 +33,7 @@ class Exchanging(Modelling):
 
         `unk` renames the unknown word. `words` is a file for the vocabulary, one word a line.
         """
-        from ngramdb.evaluation.outputs import check_output
+        from ngramdb.storage.outputs import check_output
         from ngramdb.text.files import STANDARD_STREAM, open_output
         from ngramdb.toolchain.exporting import Spelling, write_arpa
 

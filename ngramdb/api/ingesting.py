@@ -75,11 +75,11 @@ class Ingesting(StoreBase):
             tokens = [sum(chunk.tokens for chunk in chunks[i]) for i in range(len(digests))]
             corpus.require_text(tokens)
             offered = {
-                file: Input(source, digests[file].hexdigest(), _recorded_path(reader.path))
+                file: Input(source, digests[file].hexdigest(), recorded_path(reader.path))
                 for file, reader in enumerate(corpus.readers)
                 if tokens[file]
             }
-            new = offered if allow_duplicates else _not_yet_held(offered, transaction.state.inputs)
+            new = offered if allow_duplicates else not_yet_held(offered, transaction.state.inputs)
             added = [chunk for file in new for chunk in chunks[file]]
             counted = _commit(transaction, counter, source, added, new.values()) if new else (0, 0)
         skipped_files, respelt = len(offered) - len(new), any(chunk.nfc_changed for chunk in added)
@@ -133,12 +133,12 @@ def _commit(
     return segment.sentences, segment.words
 
 
-def _recorded_path(path: Path) -> str:
+def recorded_path(path: Path) -> str:
     shown = path.resolve() if path.is_file() else path
     return str(shown).encode(errors="backslashreplace").decode()
 
 
-def _not_yet_held(offered: dict[int, Input], held: Iterable[Input]) -> dict[int, Input]:
+def not_yet_held(offered: dict[int, Input], held: Iterable[Input]) -> dict[int, Input]:
     known = {(entry.source, entry.digest) for entry in held}
     new = {}
     for file, entry in offered.items():

@@ -5,14 +5,15 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.api.base import StoreBase
 from ngramdb.errors import DamagedStoreError
 from ngramdb.storage.folder import Transaction
-from ngramdb.storage.records import DEFAULT_MODEL, Files, ModelRecord, State, check_name
+from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, State, check_name, listed
 from ngramdb.storage.resources import ResourceOptions, Resources
+from ngramdb.text.options import ReadKeywords, ReadOptions
 
 if TYPE_CHECKING:
     from ngramdb.models.model import Model
@@ -41,9 +42,13 @@ class Modelling(StoreBase):
         vocab: AnyPath | None = None,
         prune: Sequence[int] | None = None,
         source: str | Iterable[str] | None = None,
+        reading: ReadKeywords | None = None,
         **resources: Unpack[ResourceOptions],
     ) -> Model:
-        """Build a model from the counts. It replaces a trained model of the same name."""
+        """Build a model from the counts. It replaces any of the same name.
+
+        `reading` has the options for reading `dev`, such as its `field` and `encoding`.
+        """
         from ngramdb.text.files import expand
         from ngramdb.training.recipe import Recipe
 
@@ -58,10 +63,11 @@ class Modelling(StoreBase):
             max_vocab=max_vocab,
             vocab=None if vocab is None else os.fspath(vocab),
             prune=None if prune is None else [int(threshold) for threshold in prune],
-            sources=[source] if isinstance(source, str) else list(source or ()) or None,
+            sources=listed(source) or None,
         )
+        check_name("model", name)
         with self._write(**resources) as (transaction, chosen):
-            return self._train(transaction, check_name("model", name), recipe, chosen)
+            return self._train(transaction, name, recipe, chosen, reading)
 
     def model(self, name: str = DEFAULT_MODEL) -> Model:
         """Open a model. The default one is built first, if the counts have changed since."""
@@ -98,18 +104,24 @@ class Modelling(StoreBase):
         return stored_recipe(self.path, record) if record else Recipe(self.order)
 
     def _train(
-        self, transaction: Transaction, name: str, recipe: Recipe, resources: Resources
+        self,
+        transaction: Transaction,
+        name: str,
+        recipe: Recipe,
+        resources: Resources,
+        reading: ReadKeywords | None = None,
     ) -> Model:
         from ngramdb.training.selection import select_counts
-        from ngramdb.training.training import keep_inputs, train_model
+        from ngramdb.training.training import copy_inputs, train_model
 
         state, folder = transaction.state, transaction.new_folder("models")
-        files: Files = {}
-        if name == DEFAULT_MODEL:
-            recipe, files = keep_inputs(recipe, self.tokenizer, self.path / folder)
-        counts = select_counts(self.path, state, recipe, transaction.scratch, resources)
-        record = train_model(counts, recipe, state, name, self.path, folder)
-        return self._commit_model(transaction, replace(record, files=record.files | files))
+        is_rebuilt = name == DEFAULT_MODEL
+        copies = self.path / folder if is_rebuilt else transaction.scratch
+        copied, files = copy_inputs(recipe, self.tokenizer, ReadOptions(**reading or {}), copies)
+        counts = select_counts(self.path, state, copied, transaction.scratch, resources)
+        record = train_model(counts, copied, state, name, self.path, folder)
+        files = record.files | (files if is_rebuilt else {})
+        return self._commit_model(transaction, replace(record, recipe=asdict(recipe), files=files))
 
     def _commit_model(self, transaction: Transaction, record: ModelRecord) -> Model:
         from ngramdb.models.model import Model

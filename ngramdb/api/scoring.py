@@ -133,7 +133,7 @@ class Scoring(Modelling):
 
 
 def _check_scores_file(output: Path, inputs: list[Path]) -> None:
-    from ngramdb.evaluation.outputs import check_output
+    from ngramdb.storage.outputs import check_output
     from ngramdb.text.files import STANDARD_STREAM, format_of
 
     if output == STANDARD_STREAM:

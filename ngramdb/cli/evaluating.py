@@ -76,10 +76,7 @@ def split(
         test=test,
         seed=seed,
         split_sentences=bool(split_sentences),
-        field=field,
-        encoding=encoding,
-        format=format,
-        skip_bad_records=skip_bad_records,
+        **o.reading(field, encoding, format, skip_bad_records),
     )
     print_rows(parts.to_pylist(), json, csv)
 
@@ -132,10 +129,7 @@ def compare(
             source=source,
             train_perplexity=train_perplexity,
             plot=plot,
-            field=field,
-            encoding=encoding,
-            format=format,
-            skip_bad_records=skip_bad_records,
+            **o.reading(field, encoding, format, skip_bad_records),
         )
     print_rows(table.to_pylist(), json, csv)
 
@@ -190,10 +184,7 @@ def crossval(
         max_vocab=max_vocab,
         vocab=vocab,
         prune=o.numbers("--prune", prune, int),
-        field=field,
-        encoding=encoding,
-        format=format,
-        skip_bad_records=skip_bad_records,
+        **o.reading(field, encoding, format, skip_bad_records),
         memory=memory,
         threads=threads,
         temp_dir=temp_dir,
@@ -232,10 +223,7 @@ def heldout(
             order=order,
             max_count=max_count,
             source=source,
-            field=field,
-            encoding=encoding,
-            format=format,
-            skip_bad_records=skip_bad_records,
+            **o.reading(field, encoding, format, skip_bad_records),
         )
     rows = table.to_pylist()
     for row in rows:

@@ -98,12 +98,7 @@ def mix(
             model,
             o.numbers("--weights", weights, float),
             dev,
-            reading={
-                "field": field,
-                "encoding": encoding,
-                "format": format,
-                "skip_bad_records": skip_bad_records,
-            },
+            reading=o.reading(field, encoding, format, skip_bad_records),
         )
     print_record(mixed.summary(), json, csv)
 

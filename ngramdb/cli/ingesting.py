@@ -54,10 +54,7 @@ def ingest(
         summary = opened.ingest(
             files,
             source=source,
-            field=field,
-            encoding=encoding,
-            format=format,
-            skip_bad_records=skip_bad_records,
+            **o.reading(field, encoding, format, skip_bad_records),
             allow_duplicates=allow_duplicates,
         )
     print_record(asdict(summary), json, csv)

@@ -24,6 +24,10 @@ def train(
     vocab: o.Vocab = None,
     prune: o.Prune = None,
     source: o.Sources = None,
+    field: o.Field = None,
+    encoding: o.Encoding = "utf-8",
+    format: o.Format = None,
+    skip_bad_records: o.SkipBadRecords = False,
     memory: o.Memory = None,
     threads: o.Threads = None,
     temp_dir: o.TempDir = None,
@@ -54,6 +58,7 @@ def train(
             vocab=vocab,
             prune=o.numbers("--prune", prune, int),
             source=source,
+            reading=o.reading(field, encoding, format, skip_bad_records),
         )
     print_record(trained.summary(), json, csv)
 
@@ -82,10 +87,7 @@ def perplexity(
             files,
             bos=bos,
             eos=eos,
-            field=field,
-            encoding=encoding,
-            format=format,
-            skip_bad_records=skip_bad_records,
+            **o.reading(field, encoding, format, skip_bad_records),
         )
     print_record(asdict(evaluation), json, csv)
 

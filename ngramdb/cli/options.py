@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 from typer import Argument, Option
 
 from ngramdb.errors import OptionError
+from ngramdb.text.options import ReadKeywords
 
 Number = TypeVar("Number", int, float)
 
@@ -77,6 +78,17 @@ TempDir = Annotated[str | None, Option(metavar="DIR", help="Where scratch files 
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run the tasks on this Dask cluster.")
 ]
+
+
+def reading(
+    field: str | None, encoding: str, format: str | None, skip_bad_records: bool
+) -> ReadKeywords:
+    return {
+        "field": field,
+        "encoding": encoding,
+        "format": format,
+        "skip_bad_records": skip_bad_records,
+    }
 
 
 def numbers(option: str, text: str | None, kind: Callable[[str], Number]) -> list[Number] | None:

@@ -64,10 +64,7 @@ def score(
         "keep_best": keep_best,
         "bos": bos,
         "eos": eos,
-        "field": field,
-        "encoding": encoding,
-        "format": format,
-        "skip_bad_records": skip_bad_records,
+        **o.reading(field, encoding, format, skip_bad_records),
     }
     with ngramdb.open(store, memory=memory, threads=threads, temp_dir=temp_dir) as opened:
         if output not in (None, "-"):

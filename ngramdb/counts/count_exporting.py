@@ -16,7 +16,7 @@ from ngramdb.counts.count_lines import CAPITAL_WORDS, format_lines
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.partitions import row_bytes
 from ngramdb.counts.parts import Part, Parts, Rows, key_orders, stored_parts
-from ngramdb.counts.rollup import _group
+from ngramdb.counts.rollup import group_rows
 from ngramdb.counts.shuffle import Partition, Shuffle
 from ngramdb.counts.tables import Ngrams, read_words
 from ngramdb.errors import OptionError
@@ -136,7 +136,7 @@ class _Sorter:
     def lines(self, partition: Partition) -> _Lines:
         layout = partition.shuffle.layout
         with duck.task_connection(self.scratch, self.memory) as db:
-            summed = _group(db, "window_counts", partition.read(), layout, tally="sum(count)")
+            summed = group_rows(db, "window_counts", partition.read(), layout, tally="sum(count)")
         kept = summed.where(summed.counts >= self.min_count)
         text = format_lines(kept.columns, kept.counts, self.letters, self.ends).tobytes()
         ngrams = np.bincount(np.count_nonzero(kept.columns, axis=0), minlength=kept.order + 1)

@@ -16,7 +16,7 @@ import pyarrow as pa
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.partitions import continues_word, row_bytes
 from ngramdb.counts.parts import Part, Parts, Rows, key_orders
-from ngramdb.counts.rollup import Destination, Written, _group
+from ngramdb.counts.rollup import Destination, Written, group_rows
 from ngramdb.counts.runs import find_runs
 from ngramdb.counts.shuffle import Partition, Shuffle, Spill
 from ngramdb.counts.tables import Ngrams
@@ -99,7 +99,7 @@ class _Step:
 
     def sum(self, partition: Partition) -> Ngrams:
         with duck.task_connection(self.destination.scratch, self.memory) as db:
-            return _group(db, "summed_counts", partition.read(), partition.shuffle.layout)
+            return group_rows(db, "summed_counts", partition.read(), partition.shuffle.layout)
 
     def write(self, task: tuple[Partition, Shuffle, int]) -> tuple[Written, Spill, np.ndarray]:
         """Also returns the suffixes, for the order below, and the ids that the table uses."""

@@ -17,7 +17,10 @@ WORD_MASK = 2**WORD_BITS - 1
 SAMPLE_RATE = 500
 """Partitions are planned from one key in this many."""
 LEAST_ROWS = 50_000
-MOST_BYTES = 240 * 10**6
+USUAL_BYTES = 240 * 10**6
+"""The memory of one task. Larger ones are no faster."""
+MOST_TASKS = 2000
+"""Every partition reads a piece from every task, so beyond this tasks grow, if memory allows."""
 
 
 def key_order(order: int) -> list[int]:
@@ -44,8 +47,9 @@ def row_bytes(order: int) -> int:
 def rows_per_task(rows: int, order: int, resources: Resources) -> int:
     """Small enough to keep every core busy within the memory limit."""
     workers = 1 if resources.executor else resources.threads
-    fitting = min(MOST_BYTES, resources.task_memory // (workers + 1)) // row_bytes(order)
-    return max(min(fitting, rows // (2 * resources.threads)), LEAST_ROWS)
+    fitting = resources.task_memory // (workers + 1) // row_bytes(order)
+    wanted = max(USUAL_BYTES // row_bytes(order), rows // MOST_TASKS)
+    return max(min(wanted, fitting, rows // (2 * resources.threads)), LEAST_ROWS)
 
 
 def plan(sampled_keys: Sequence[np.ndarray], rows: int, rows_each: int) -> list[int]:

@@ -117,7 +117,7 @@ class _Counter:
         written: Written = {}
         with duck.task_connection(self.destination.scratch, self.memory) as db:
             tally = "sum(count)" if shuffle.values else "count(*)"
-            ngrams = _group(db, "window_counts", partition.read(), shuffle.layout, tally=tally)
+            ngrams = group_rows(db, "window_counts", partition.read(), shuffle.layout, tally=tally)
             while ngrams.order > 2:
                 written |= self.destination.write(ngrams.where(ngrams.word(2) != BOS), number)
                 ngrams = _suffixes(db, ngrams)
@@ -132,12 +132,12 @@ def _suffixes(db: duck.Connection, ngrams: Ngrams) -> Ngrams:
     layout = KeyLayout.for_columns(columns)
     arrays = [*map(to_arrow, layout.pack(columns)), to_arrow(ngrams.counts)]
     rows = pa.Table.from_arrays(arrays, [*layout.names, "count"])
-    suffixes = _group(db, "suffix_counts", rows.to_reader(), layout)
+    suffixes = group_rows(db, "suffix_counts", rows.to_reader(), layout)
     # What stands before <s> is only filling.
     return replace(suffixes, continuations=suffixes.continuations * (suffixes.word(1) != BOS))
 
 
-def _group(
+def group_rows(
     db: duck.Connection, name: str, rows: pa.RecordBatchReader, layout: KeyLayout, **fragments: str
 ) -> Ngrams:
     duck.register_stream(db, "rows", rows)

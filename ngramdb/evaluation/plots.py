@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from ngramdb.errors import MissingExtraError, OptionError
 from ngramdb.evaluation.frequencies import Spectrum
-from ngramdb.evaluation.outputs import check_output
+from ngramdb.storage.outputs import check_output
 from ngramdb.text.files import AnyPath, open_output
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from ngramdb.errors import InputError
 from ngramdb.models import scoring
 from ngramdb.models.model import Model
 from ngramdb.progress import progress
-from ngramdb.text.jsonl import _objects
+from ngramdb.text.jsonl import parse_objects
 from ngramdb.text.options import ReadOptions
 from ngramdb.text.source import Source
 from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS
@@ -75,7 +75,7 @@ def _id_column(ids: list[Any]) -> pa.Array:
 
 def _items(source: Source) -> Iterator[_Item]:
     field = (source.options.field or "candidates").casefold()
-    objects = (found for block in source.line_blocks() for found in _objects(source, *block))
+    objects = (found for block in source.line_blocks() for found in parse_objects(source, *block))
     for number, (place, _, written) in enumerate(objects, start=1):
         row = {key.strip().casefold(): _whole(value) for key, value in written.items()}
         candidates = row.get(field)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
 from ngramdb.errors import InputError, OptionError
-from ngramdb.evaluation.outputs import check_output
+from ngramdb.storage.outputs import check_output
 from ngramdb.text import rules
 from ngramdb.text.corpus import Corpus
 from ngramdb.text.files import AnyPath, open_output

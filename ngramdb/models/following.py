@@ -112,7 +112,7 @@ def top_words(model: int, context: Any, limit: int, first_word: int) -> tuple[An
 
 @kernel
 def uniform(state: Any) -> float:
-    """The next number in [0, 1) from SplitMix64 (Steele, Lea and Flood), whose state is one word."""
+    """The next number in [0, 1) from SplitMix64, whose state is one word."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     mixed = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)

@@ -70,6 +70,10 @@ def query_errors(*others: type[Exception]) -> Iterator[None]:
     caught: tuple[type[Exception], ...] = (duckdb.Error, *others)
     try:
         yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # DuckDB's form of Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
     except caught as error:
         message = _OUR_ERROR.sub("", str(error))
         if message.startswith("Out of Memory Error"):  # DuckDB would advise SET, which is refused

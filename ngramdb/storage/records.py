@@ -92,7 +92,7 @@ class State:
 
     def segments_of(self, sources: str | Iterable[str] | None) -> list[Segment]:
         """The segments of the named sources, or of all if none is named."""
-        names = [sources] if isinstance(sources, str) else list(sources or self.sources)
+        names = listed(sources) or self.sources
         for name in names:
             if name not in self.sources:
                 raise StoreError(f"There is no source {name!r}. {_choices(self.sources)}")
@@ -116,6 +116,11 @@ class State:
                 f"{self.order} words, or ingest the text into a new store with --order {order}."
             )
         return order
+
+
+def listed(names: str | Iterable[str] | None) -> list[str]:
+    """An argument that takes one name, several or none."""
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _choices(names: list[str]) -> str:

@@ -39,12 +39,12 @@ def records(source: Source, keep_fields: bool) -> Iterator[Objects]:
     field = None
     for first, block in source.line_blocks():
         if field is None and (field := _choose_field(source, block)) is None:
-            list(_objects(source, first, block))  # rejects whatever is not blank
+            list(parse_objects(source, first, block))  # rejects whatever is not blank
             continue
         if (texts := _texts_by_arrow(source, block, field)) is None:
             good = [
                 (line, row[field] or "")
-                for place, line, row in _objects(source, first, block)
+                for place, line, row in parse_objects(source, first, block)
                 if _has_text(source, row, field, place)
             ]
             block = "".join(f"{line}\n" for line, _ in good).encode()
@@ -75,7 +75,7 @@ def _choose_field(source: Source, block: bytes) -> str | None:
     """The field to read, judged by the first rows; None if the block has no objects."""
     # A copy, so that it counts no bad records.
     lenient = replace(source, options=ReadOptions(skip_bad_records=True))
-    rows = [row for *_, row in islice(_objects(lenient, 1, block), _SAMPLE_ROWS)]
+    rows = [row for *_, row in islice(parse_objects(lenient, 1, block), _SAMPLE_ROWS)]
     if not rows:
         return None
     names = list(dict.fromkeys(name for row in rows for name in row))
@@ -131,7 +131,7 @@ def _flat_table(block: bytes) -> pa.Table | None:
     return None if any(pc.any(pc.equal(c, pc.floor(c))).as_py() for c in floats) else columns
 
 
-def _objects(source: Source, first: int, block: bytes) -> Iterator[tuple[str, str, Row]]:
+def parse_objects(source: Source, first: int, block: bytes) -> Iterator[tuple[str, str, Row]]:
     for number, data in enumerate(block.splitlines(), first):
         place = f"line {number}"
         line = source.decode(data, place)

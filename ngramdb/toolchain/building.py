@@ -49,7 +49,7 @@ Stashed = Callable[[], np.ndarray]
 
 def block_memory(task: object) -> int:
     """The most that a task on one batch, or on one order of a model's block, may take."""
-    return partitions.MOST_BYTES // 2
+    return partitions.USUAL_BYTES // 2
 
 
 class Table(NamedTuple):

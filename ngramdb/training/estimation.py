@@ -130,13 +130,9 @@ class _Estimator:
         kept = ngrams.counts > threshold if threshold else None
         if self.tables.segment.cutoff:
             kept = (ngrams.counts > threshold) & (ngrams.columns[-1] != CUT_MASS)
-        return Followers(
-            ngrams.order,
-            self.vocabulary_size,
-            counts_to_smooth(ngrams, adjusted),
-            *find_runs(ngrams.columns[:-1]),
-            kept,
-        )
+        counts = counts_to_smooth(ngrams, adjusted)
+        starts, context_of_row = find_runs(ngrams.columns[:-1])
+        return Followers(ngrams.order, self.vocabulary_size, counts, starts, context_of_row, kept)
 
 
 def _log10(values: np.ndarray) -> np.ndarray:

@@ -56,15 +56,17 @@ def train_model(
     )
 
 
-def keep_inputs(recipe: Recipe, tokenizer: Tokenizer, folder: Path) -> tuple[Recipe, Files]:
-    """Copy the files that a recipe names into the model's folder, so that it can be built again."""
+def copy_inputs(
+    recipe: Recipe, tokenizer: Tokenizer, reading: ReadOptions, folder: Path
+) -> tuple[Recipe, Files]:
+    """Copy the files that a recipe names, as plain text. With them a model can be built again."""
     files = {}
     if recipe.vocab is not None:
         content = read_word_list(Path(recipe.vocab), tokenizer)
         files[VOCAB_FILE] = write_file(folder / VOCAB_FILE, "\n".join(content).encode())
         recipe = replace(recipe, vocab=str(folder / VOCAB_FILE))
     if recipe.dev is not None:
-        corpus = Corpus(recipe.dev, tokenizer, ReadOptions())
+        corpus = Corpus(recipe.dev, tokenizer, reading)
         files[DEV_FILE] = copy_text(corpus, tokenizer, folder / DEV_FILE)
         recipe = replace(recipe, dev=[str(folder / DEV_FILE)])
     return recipe, files

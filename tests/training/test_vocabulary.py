@@ -66,3 +66,15 @@ def test_sources_choose_the_text(make_store):
     assert store.train(source="second").score(LINES[0]) == approx(
         Reference(LINES[70:], 3).score(LINES[0])
     )
+
+
+def test_dev_text_is_read_with_the_reading_options(cli, make_store, tmp_path):
+    store, dev = make_store(LINES), [*random_lines(5, lines=20), "caf\xe9"]
+    (tmp_path / "dev.txt").write_text("\n".join(dev), "utf-8")
+    (tmp_path / "dev.csv").write_text("\n".join(["a,b", *(f"x,{s}" for s in dev)]), "cp1252")
+    options = ["--smoothing", "add-k", "--field", "b", "--encoding", "cp1252", "--json"]
+    (trained,) = cli("train", store.path, "--dev", tmp_path / "dev.csv", *options).rows
+    assert (
+        trained["k"]
+        == store.train("plain", smoothing="add-k", dev=tmp_path / "dev.txt").parameters["k"]
+    )
