@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import ngramdb
 from ngramdb.compiled import inline, kernel
 from ngramdb.models import scoring, trie
 from ngramdb.storage.records import DEFAULT_MODEL
+from ngramdb.store import open as open_store
 from ngramdb.text.special import BOS, UNK
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -48,7 +48,7 @@ class State:
 
 class Model:
     def __init__(self, path: str | bytes | os.PathLike[str], model: str = DEFAULT_MODEL) -> None:
-        with ngramdb.open(os.fsdecode(path)) as store:
+        with open_store(os.fsdecode(path)) as store:
             self._model = store.model(model)
         self._model.tokenizer = Tokenizer("verbatim")
         self._address = self._model.index.address

@@ -77,6 +77,19 @@ def test_states_are_equal_where_kenlms_are(models, lines):
     assert scores == pytest.approx(expected_scores, abs=1e-3)
 
 
+@pytest.mark.parametrize("name", ["kenlm-test.arpa", "kenlm-test-nounk.arpa"])
+def test_imported_models_with_missing_contexts(make_store, data, name):
+    store, arpa = make_store(["a"]), data / "arpa" / name
+    words = store.import_arpa(arpa, "m").vocabulary[2:]
+    ours, theirs = adapter.Model(store.path, "m"), pytest.importorskip("kenlm").Model(str(arpa))
+    generator = random.Random(1)
+    texts = ["looking on a little more loin", "also would consider higher looking"]
+    texts += [" ".join(generator.choices([*words, "x"], k=6)) for _ in range(200)]
+    for text in texts:
+        expected = [log_prob for log_prob, _, _ in theirs.full_scores(text)]
+        assert [score[0] for score in ours.full_scores(text)] == pytest.approx(expected, abs=1e-4)
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("order", [1, 4])
 def test_short_states_lose_nothing(make_store, tiny_partitions, method, order):

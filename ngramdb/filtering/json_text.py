@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ngramdb.counts.tables import to_arrow
 from ngramdb.text import buffers
 
 TEXT = pa.large_string()
@@ -61,12 +62,11 @@ def encode(column: pa.Array) -> pa.Array:
 
 
 def numbers(values: Any) -> pa.Array:
-    """A NumPy array as an Arrow one: `pa.array` would import pandas, where it is installed."""
+    """`to_arrow`, also of lists and booleans."""
     values = np.ascontiguousarray(values)
-    kind = pa.from_numpy_dtype(values.dtype)
-    if kind == pa.bool_():
-        return numbers(values.view(np.uint8)).cast(kind)
-    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
+    if values.dtype == bool:
+        return to_arrow(values.view(np.uint8)).cast(pa.bool_())
+    return to_arrow(values)
 
 
 def _sequences(lists: pa.Array, opening: str, items: pa.Array, closing: str) -> pa.Array:
