@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TYPE_CHECKING
@@ -88,8 +89,14 @@ def read_batches(
     import pyarrow as pa
 
     def batches() -> Iterator[pa.RecordBatch]:
-        with query_errors(OSError, pa.ArrowException), reader:
-            yield from reader
+        # Arrow's wait for a batch is deaf to Ctrl-C, so another thread does the waiting.
+        with query_errors(OSError, pa.ArrowException), reader, ThreadPoolExecutor(1) as pool:
+            try:
+                while (batch := pool.submit(next, reader, None).result()) is not None:
+                    yield batch
+            except KeyboardInterrupt:
+                relation._con.interrupt()
+                raise
 
     with query_errors():
         reader = relation.to_arrow_reader(rows)
