@@ -1,17 +1,18 @@
-"""Numba decorators, and the machine operations that Numba lacks.
+"""Numba decorators, and the machine operations that Numba lacks."""
 
-Numba's cache notices a change to a kernel's own file only. After editing a function that another
-file inlines, delete the `__pycache__` folders.
-"""
-
+import sys
+import zlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic
 
 Kernel = Callable[..., Any]
@@ -20,10 +21,30 @@ _njit: Kernel = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 def kernel(function: Kernel) -> Any:
     """Compile on first use, keep the result on disk, and run without the GIL."""
+    function.__qualname__ += f"_{_imports_stamp(function.__module__):08x}"  # names the cache file
     try:
         return _njit(cache=True, nogil=True)(function)
     except RuntimeError:  # neither the package nor the user's cache folder can be written
         return _njit(nogil=True)(function)
+
+
+@cache
+def _imports_stamp(module: str) -> int:
+    """Numba notices a change to a kernel's own file, but not to those that it is compiled from."""
+    stamp = 0
+    for name in sorted(_imports(module)):
+        stamp = zlib.crc32(Path(sys.modules[name].__file__ or "").read_bytes(), stamp)
+    return stamp
+
+
+def _imports(module: str) -> set[str]:
+    """The modules of this package whose kernels or helpers a module can call."""
+    origins = (
+        value.__name__ if isinstance(value, ModuleType) else value.py_func.__module__
+        for value in vars(sys.modules[module]).values()
+        if isinstance(value, ModuleType | Dispatcher)
+    )
+    return {__name__, *(name for name in origins if name.startswith("ngramdb."))}
 
 
 def inline(function: Kernel) -> Kernel:
