@@ -19,13 +19,13 @@ Kernel = Callable[..., Any]
 _njit: Kernel = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 
-def kernel(function: Kernel) -> Any:
+def kernel(function: Kernel, nogil: bool = True) -> Any:
     """Compile on first use, keep the result on disk, and run without the GIL."""
     function.__qualname__ += f"_{_imports_stamp(function.__module__):08x}"  # names the cache file
     try:
-        return _njit(cache=True, nogil=True)(function)
+        return _njit(cache=True, nogil=nogil)(function)
     except RuntimeError:  # neither the package nor the user's cache folder can be written
-        return _njit(nogil=True)(function)
+        return _njit(nogil=nogil)(function)
 
 
 @cache

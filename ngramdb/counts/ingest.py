@@ -60,6 +60,7 @@ class TextCounter:
         )
         for label, chunk, words, counts in results:
             numbers = self._numbering.add(words, counts)
+            self._resources = self._resources.holding(len(self._numbering))
             chunk.numbers_path.write_bytes(numbers.data)
             yield label, Chunk(chunk.path, chunk.tokens, numbers[chunk.sample], chunk.nfc_changed)
 

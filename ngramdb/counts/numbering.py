@@ -22,6 +22,9 @@ class Numbering:
         self._vocabulary = Vocabulary(self._known.take(to_arrow(self._old_ids)))
         self._counts = np.zeros(0, np.int64)
 
+    def __len__(self) -> int:
+        return len(self._vocabulary)
+
     def add(self, words: pa.Array, counts: np.ndarray) -> np.ndarray:
         """Provisional numbers for distinct words, which `finish` maps to ids."""
         numbers = self._vocabulary.add(words)
@@ -31,10 +34,11 @@ class Numbering:
         return numbers
 
     def finish(self) -> tuple[np.ndarray, pa.Array]:
-        """The id for each provisional number, and the spelling of each id."""
-        old, size = self._old_ids, len(self._vocabulary)
-        new = len(old) + np.argsort(-self._counts[len(old) : size], kind="stable")
-        ids = np.empty(size, np.uint32)
+        """The id for each provisional number, and the spelling of each id. Call it last."""
+        old, words = self._old_ids, self._vocabulary.words
+        new = len(old) + np.argsort(-self._counts[len(old) : len(words)], kind="stable")
+        del self._vocabulary, self._counts  # counting needs their memory
+        ids = np.empty(len(words), np.uint32)
         ids[: len(old)] = old
         ids[new] = len(self._known) + np.arange(len(new))
-        return ids, pa.concat_arrays([self._known, self._vocabulary.words.take(to_arrow(new))])
+        return ids, pa.concat_arrays([self._known, words.take(to_arrow(new))])

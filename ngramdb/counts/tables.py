@@ -116,11 +116,14 @@ class CountTables:
     def read_arrow(
         self, order: int, partition: int = 0, columns: list[str] | None = None
     ) -> pa.Table:
+        return self.open(order, partition).read(columns, use_threads=False)
+
+    def open(self, order: int, partition: int = 0) -> pq.ParquetFile:
         if order == 2:
             partition = word_owner(self.segment.partitions, partition)
         name = table_name(order, partition)
         content = read_file(self.root / self.segment.folder / name, self.segment.files[name])
-        return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+        return pq.ParquetFile(pa.BufferReader(content))
 
     def rows(self, order: int, partition: int) -> int:
         """How many n-grams a file holds, by its footer. 0 if the partition has no such file."""
@@ -133,14 +136,17 @@ class CountTables:
 
 def read_words(root: Path, segments: Iterable[Segment]) -> pa.Array:
     """The spelling of each word id, which is empty for ids that these segments do not use."""
-    words = from_words(["", *SPECIAL_WORDS])
-    position = np.arange(1, len(words))
+    parts, columns = [from_words(["", *SPECIAL_WORDS])], ["w1", "word"]
+    position = np.arange(1, len(parts[0]), dtype=np.uint32)
     for segment in segments:
-        table = CountTables(root, segment).read_arrow(1, columns=["w1", "word"])
-        ids = to_numpy(table["w1"])
-        position = np.pad(position, (0, max(0, ids.max() + 1 - len(position))))
-        new = np.flatnonzero(position[ids] == 0)
-        position[ids[new]] = len(words) + np.arange(len(new))
-        added = table["word"].cast(pa.large_string()).take(to_arrow(new))
-        words = pa.concat_arrays([words, *added.chunks])
-    return words.take(to_arrow(position))
+        for batch in CountTables(root, segment).open(1).iter_batches(ROW_GROUP, columns=columns):
+            ids = np.from_dlpack(batch["w1"])
+            if ids.max() >= len(position):
+                position = np.pad(position, (0, ids.max() + 1))
+            new = np.flatnonzero(position[ids] == 0)
+            position[ids[new]] = sum(map(len, parts)) + np.arange(len(new))
+            if len(new):
+                parts.append(batch["word"].cast(pa.large_string()).take(to_arrow(new)))
+    words = pa.concat_arrays(parts).take(to_arrow(np.trim_zeros(position, "b")))
+    pa.default_memory_pool().release_unused()  # Arrow would keep what those copies took
+    return words

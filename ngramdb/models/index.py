@@ -73,6 +73,7 @@ def write_index(
         for names, log_probs in dense.items():
             log_probs[BOS] = -np.inf
             fields[list(names)] = [out.append(array) for array in dense_run(log_probs)]
+        del vocabulary  # the blocks need its memory
         for block in blocks:
             keys.append(block.first_key)
             levels += [out.append(array) for array in block.arrays]

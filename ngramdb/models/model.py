@@ -14,7 +14,7 @@ from ngramdb.errors import OptionError
 from ngramdb.models import scoring
 from ngramdb.models.index import INDEX_FILE, Index
 from ngramdb.models.scores import Evaluation, TokenScore, perplexity_of
-from ngramdb.models.scoring import SHORT_BYTES, UNSCORED, score_short
+from ngramdb.models.scoring import SHORT_BYTES, UNSCORED, short_scorer
 from ngramdb.storage.records import ModelRecord
 from ngramdb.storage.resources import ResourceOptions, Resources
 from ngramdb.text import rules
@@ -81,7 +81,7 @@ class Model:
         """The log10 probability of a text. Each line is a sentence; an empty text scores 0."""
         content = self.tokenizer.normalize(text).encode()
         if len(content) <= SHORT_BYTES:
-            return score_short(self._address, content, bos, eos)
+            return short_scorer()(self._address, content, bos, eos)
         return float(self._totals(*_one_record(content), bos, eos)[scoring.LOG10_PROB, 0])
 
     def full_scores(self, text: str, bos: bool = True, eos: bool = True) -> list[TokenScore]:

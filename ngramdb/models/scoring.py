@@ -4,9 +4,12 @@ Between the two steps, text is a stream of `ids` with a `history` for each: how 
 before it are its context, or UNSCORED for one that is only context, such as `<s>`.
 """
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numba import typeof, types
 
 from ngramdb.compiled import inline, kernel, pointer, prefetch, stack
 from ngramdb.models import trie
@@ -188,8 +191,14 @@ def total_records(ids: Any, history: Any, log_probs: Any, bounds: Any) -> Any:
     return totals
 
 
-@kernel
-def score_short(model: int, text: bytes, bos: bool, eos: bool) -> float:
+@cache
+def short_scorer() -> Callable[[int, bytes, bool, bool], float]:
+    """`_score_short` itself. Numba's dispatch on types would take longer than a short sentence."""
+    return _score_short.compile((types.int64, typeof(b""), types.boolean, types.boolean))
+
+
+@partial(kernel, nogil=False)
+def _score_short(model: int, text: bytes, bos: bool, eos: bool) -> float:
     """The log10 probability of at most SHORT_BYTES of text, without allocating."""
     ids, history = stack(STACK_TOKENS, np.uint32), stack(STACK_TOKENS, np.int8)
     log_probs, matched = stack(STACK_TOKENS, np.float64), stack(STACK_TOKENS, np.int8)

@@ -18,6 +18,8 @@ GB = 10**9
 LEAST_MEMORY = 500 * MB
 LIBRARY_MEMORY = 300 * MB
 """What Python and the libraries take before any work."""
+WORD_BYTES = 120
+"""What each word of the vocabulary takes throughout a job."""
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -60,12 +62,19 @@ class Resources:
     threads: int = field(default_factory=default_threads)
     temp_dir: Path | None = None
     executor: Executor | None = None
+    words: int = 0
+    """The size of the vocabulary that the job holds in memory."""
 
     def __post_init__(self) -> None:
         if self.memory < LEAST_MEMORY:
             raise OptionError(
                 f"{self.memory:,} bytes of memory is too little. "
                 f"Give --memory at least {LEAST_MEMORY // MB}MB."
+            )
+        if (needed := LIBRARY_MEMORY + WORD_BYTES * self.words) > self.memory:
+            raise OptionError(
+                f"A vocabulary of {self.words:,} words needs over {needed // MB:,}MB of memory. "
+                "Raise --memory, or use a --tokenizer that gives fewer distinct words."
             )
         if self.threads < 1:
             raise OptionError(f"--threads must be at least 1, not {self.threads}.")
@@ -81,7 +90,7 @@ class Resources:
     @property
     def task_memory(self) -> int:
         """What the tasks in flight may take together. The rest is slack for the allocators."""
-        return (self.memory - LIBRARY_MEMORY) * 3 // 4
+        return (self.memory - LIBRARY_MEMORY - WORD_BYTES * self.words) * 3 // 4
 
     def map(
         self,
@@ -119,6 +128,10 @@ class Resources:
             finally:
                 # No task may still be writing when the caller cleans up.
                 wait([future for future, _ in pending if not future.cancel()])
+
+    def holding(self, words: int) -> "Resources":
+        """The same, less the memory for a vocabulary. One that cannot fit is refused."""
+        return replace(self, words=words)
 
     def local(self) -> "Resources":
         """The same, for tasks that share this process's memory."""

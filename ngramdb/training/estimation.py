@@ -47,20 +47,19 @@ def estimate_model(
     order = len(thresholds)
     if counts.tables.segment.cutoff:
         counts = with_cut_mass(counts, order)
+    resources = counts.resources.holding(len(counts.words))
     unigrams = counts.tables.read(1)
     size = vocabulary_size(unigrams, thresholds[0])
     estimator = _Estimator(counts.tables, smoother, thresholds, size, counts.scratch / "unigrams")
-    probs, kept = estimator.unigrams(unigrams, len(counts.words))
-    with estimator.unigrams_path.open("wb") as file:
-        # Each store id's probability, and how many model words precede it: its id, if it is one.
-        np.save(file, np.stack([np.append(probs, 0), np.append(0, np.cumsum(kept))]))
+    log_probs, kept = estimator.save_unigrams(unigrams, len(counts.words))
+    del unigrams
 
     numbers = block_partitions(counts.tables, order)
     starts = [*(counts.tables.segment.partitions[i] for i in numbers), len(kept) << WORD_BITS]
     tasks = list(zip(numbers, starts, starts[1:], strict=False))
-    blocks = counts.resources.map(estimator.block, tasks, "Training", estimator.cost)
-    vocabulary = Vocabulary(counts.words.take(to_arrow(np.flatnonzero(kept))))
-    return write_index(path, order, vocabulary, _log10(probs[kept]), blocks, estimator.rule)
+    blocks = resources.map(estimator.block, tasks, "Training", estimator.cost)
+    words = counts.words if kept.all() else counts.words.take(to_arrow(np.flatnonzero(kept)))
+    return write_index(path, order, Vocabulary(words), log_probs, blocks, estimator.rule)
 
 
 @dataclass(frozen=True)
@@ -82,8 +81,8 @@ class _Estimator:
         rows = max(self.tables.rows(n, task[0]) for n in {order, (order + 2) // 2})
         return rows * partitions.row_bytes(order)
 
-    def unigrams(self, unigrams: Ngrams, ids: int) -> tuple[np.ndarray, np.ndarray]:
-        """By store id: the probability, and whether the model has the word."""
+    def save_unigrams(self, unigrams: Ngrams, ids: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the model's log10 probabilities, and which store ids it has."""
         seen = unigrams.where(unigrams.word(1) != BOS)
         followers = self._followers(seen)
         if followers.kept is not None:
@@ -94,7 +93,10 @@ class _Estimator:
         probs[seen.word(1)] = seen_probs
         kept[seen.word(1)] = True if followers.kept is None else followers.kept
         kept[: len(SPECIAL_WORDS)] = True
-        return probs, kept
+        with self.unigrams_path.open("wb") as file:
+            # Each store id's probability, and the model words before it: its id, if it is one.
+            np.save(file, np.stack([np.append(probs, 0), np.append(0, np.cumsum(kept))]))
+        return _log10(probs[kept]), kept
 
     def block(self, task: tuple[int, int, int]) -> Block:
         partition, first_key, end_key = task
