@@ -140,7 +140,7 @@ def read_words(root: Path, segments: Iterable[Segment]) -> pa.Array:
     position = np.arange(1, len(parts[0]), dtype=np.uint32)
     for segment in segments:
         for batch in CountTables(root, segment).open(1).iter_batches(ROW_GROUP, columns=columns):
-            ids = np.from_dlpack(batch["w1"])
+            ids: np.ndarray = np.from_dlpack(batch["w1"])
             if ids.max() >= len(position):
                 position = np.pad(position, (0, ids.max() + 1))
             new = np.flatnonzero(position[ids] == 0)

@@ -78,9 +78,9 @@ def filters(bench: Bench, folder: Path) -> Iterator[Row]:
             for way, write in (
                 ways | {"next_words()": by_next_words} if name == "a b *" else ways
             ).items():
-                yield compare(
-                    f"{name}, {way}", list(map(write, patterns)), list(map(on_files, patterns))
-                )
+                sort = "" if way == "view" else " ORDER BY count DESC"  # as the macros do
+                theirs = [on_files(pattern) + sort for pattern in patterns]
+                yield compare(f"{name}, {way}", list(map(write, patterns)), theirs)
         top = "FROM {} ORDER BY count DESC LIMIT 10"
         queries = (
             [top.format(table)] * ROUNDS for table in (f"ngrams_{bench.order}", scans[bench.order])
