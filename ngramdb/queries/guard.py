@@ -70,15 +70,12 @@ def _only_reads(connection: duck.Connection, kind: str, text: str) -> bool:
 def query_errors(*others: type[Exception]) -> Iterator[None]:
     caught: tuple[type[Exception], ...] = (duckdb.Error, *others)
     try:
-        yield
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":  # DuckDB's form of Ctrl-C
-            raise KeyboardInterrupt from None
-        raise
+        with duck.interruptible():
+            yield
     except caught as error:
         message = _OUR_ERROR.sub("", str(error))
         if message.startswith("Out of Memory Error"):  # DuckDB would advise SET, which is refused
-            message = "The query ran out of memory. Raise --memory, or lower --threads."
+            message = duck.OUT_OF_MEMORY
         raise QueryError(message) from error
 
 

@@ -60,7 +60,7 @@ class Scans:
         # DuckDB guesses the size from the first file, which is tiny, and would then join the
         # vocabulary to all the n-grams in place of looking a few up.
         size = sum(segment.ngrams[n - 1] for segment in self.segments)
-        return f"{duck.parquet_scan(paths).removesuffix(')')}, explicit_cardinality = {size})"
+        return duck.parquet_scan(paths, size)
 
     def counts(self, n: int) -> str:
         """Each n-gram once, with `count`."""

@@ -15,7 +15,7 @@ from ngramdb.text import rules
 from ngramdb.text.tokenizers import Tokenizer
 
 SOURCE_COLUMNS = {"name": "VARCHAR"} | dict.fromkeys(
-    ["sentences", "words", "segments", "bytes"], "BIGINT"
+    ["sentences", "words", "segments", "cutoff", "bytes"], "BIGINT"
 )
 MODEL_COLUMNS = {
     "name": "VARCHAR",

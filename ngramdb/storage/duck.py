@@ -14,6 +14,7 @@ from ngramdb.errors import OptionError
 
 Connection = duckdb.DuckDBPyConnection
 LEAST_MEMORY = 128 * 10**6
+OUT_OF_MEMORY = "A query ran out of memory. Raise --memory, or lower --threads."
 
 
 def connect(threads: int, memory: int, spill_folder: Path) -> Connection:
@@ -30,21 +31,27 @@ def connect(threads: int, memory: int, spill_folder: Path) -> Connection:
 
 
 @contextmanager
-def task_connection(scratch: Path, memory: int, threads: int = 1) -> Iterator[Connection]:
-    """A connection for one step of a write, which spills into the write's scratch folder."""
+def interruptible() -> Iterator[None]:
+    """DuckDB passes on Ctrl-C as a RuntimeError."""
     try:
-        with connect(threads, memory, scratch / f"duckdb-{os.urandom(8).hex()}") as connection:
-            yield connection
-    except duckdb.OutOfMemoryException as error:
-        raise OptionError(
-            "A query ran out of memory. Raise --memory, or lower --threads."
-        ) from error
-    except duckdb.IOException as error:
-        raise OSError(str(error)) from error
+        yield
     except RuntimeError as error:
-        if str(error) == "Query interrupted":  # how DuckDB passes on Ctrl-C
+        if str(error) == "Query interrupted":
             raise KeyboardInterrupt from None
         raise
+
+
+@contextmanager
+def task_connection(scratch: Path, memory: int, threads: int = 1) -> Iterator[Connection]:
+    """A connection for one step of a write, which spills into the write's scratch folder."""
+    spill_folder = scratch / f"duckdb-{os.urandom(8).hex()}"
+    try:
+        with interruptible(), connect(threads, memory, spill_folder) as connection:
+            yield connection
+    except duckdb.OutOfMemoryException as error:
+        raise OptionError(OUT_OF_MEMORY) from error
+    except duckdb.IOException as error:
+        raise OSError(str(error)) from error
 
 
 def register_stream(connection: Connection, name: str, rows: Any) -> None:
@@ -57,10 +64,11 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def parquet_scan(paths: Iterable[Path]) -> str:
+def parquet_scan(paths: Iterable[Path], rows: int | None = None) -> str:
     """Read exactly these files: their paths are neither globs nor Hive partitions."""
     names = ", ".join(literal(glob.escape(str(path))) for path in paths)
-    return f"read_parquet([{names}], hive_partitioning = false)"
+    size = "" if rows is None else f", explicit_cardinality = {rows}"
+    return f"read_parquet([{names}], hive_partitioning = false{size})"
 
 
 @cache
