@@ -38,8 +38,9 @@ def build_app(only: str | None = None) -> typer.Typer:
     commands = {name: topic for topic, names in TOPICS.items() for name in names}
     for name in [only] if only in commands else commands:
         functions = vars(import_module(f"ngramdb.cli.{commands[name]}"))
-        function = name.replace("-", "_")
-        app.command(name)(functions.get(function) or functions[f"{function}_"])
+        stem = name.replace("-", "_")
+        function = functions.get(stem) or functions[f"{stem}_"]
+        app.command(name, short_help=function.__doc__.partition("\n")[0])(function)
     return app
 
 
@@ -52,7 +53,9 @@ def _print_version(asked: bool) -> None:
 
 
 def _options(
-    version: bool = typer.Option(False, "--version", callback=_print_version, help="Show it."),
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, help="Show the version."
+    ),
 ) -> None:
     pass
 
