@@ -193,6 +193,8 @@ def _parse(task: _Task) -> _Parsed:
 
 def _folded(text: bytes, tokenizer: Tokenizer) -> bytes:
     """The words are tokens already, so only their spelling follows the store's rules."""
+    if tokenizer.definition:  # the rules apply before a subword is spelt
+        return text
     if text.isascii():
         return text.lower() if tokenizer.lowercase else text
     decoded = text.decode()

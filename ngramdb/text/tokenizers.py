@@ -125,6 +125,9 @@ class Tokenizer:
 
     def fold(self, word: str) -> str:
         """Part of a word as it would be stored: in NFC and lower case, if those apply."""
+        return word if self.definition else self._fold(word)  # `Ġ` is a space, and no capital
+
+    def _fold(self, word: str) -> str:
         if self.lowercase:
             word = word.lower()
         return word if self.name == "verbatim" else unicodedata.normalize("NFC", word)
@@ -156,7 +159,7 @@ class Tokenizer:
         if self.split_sentences and not is_query:  # before lower case, as capitals are a clue
             text = rules.split_sentences(text)
         if self.lowercase:
-            text = self.fold(text)
+            text = self._fold(text)
         return text if verbatim else rules.set_boundaries_apart(text), changed
 
     def _finish(self, text: str, is_query: bool = False) -> str:

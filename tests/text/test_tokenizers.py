@@ -145,6 +145,16 @@ def test_hugging_face(hf):
         assert copy.split("the cat") == ["the", "Ġcat"]
 
 
+def test_lower_case_leaves_the_spelling_of_subwords_alone(hf, make_store, tmp_path):
+    store = make_store(["The Cat", "the cats"], tokenizer=hf, lowercase=True)
+    assert store.model().predict("THE", prefix="Ġc")[0][0] == "Ġcat"
+    (tmp_path / "words.txt").write_text("Ġcat")
+    assert store.train("few", vocab=tmp_path / "words.txt").vocabulary[3:] == ["Ġcat"]
+    store.export_counts(tmp_path / "counts")
+    store.import_counts(tmp_path / "counts", source="copy")
+    assert store.count("the cat", source="copy") == 2
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
