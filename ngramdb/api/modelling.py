@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import logging
 import os
+import shutil
+import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.api.base import StoreBase
-from ngramdb.errors import DamagedStoreError
-from ngramdb.storage.folder import Transaction
+from ngramdb.errors import DamagedStoreError, StoreError
+from ngramdb.storage.folder import SCRATCH_PREFIX, Transaction
 from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, State, check_name, listed
 from ngramdb.storage.resources import ResourceOptions, Resources
 from ngramdb.text.options import ReadKeywords, ReadOptions
@@ -21,12 +24,11 @@ if TYPE_CHECKING:
     from ngramdb.training.recipe import Recipe
 
 log = logging.getLogger("ngramdb")
+_unsaved_models: dict[tuple[str, ...], Model] = {}
+"""The default models of read-only stores, by those stores' folders, whose names are unique."""
 
 
 class Modelling(StoreBase):
-    _unsaved: Model | None = None
-    """The default model of a read-only store."""
-
     def train(
         self,
         name: str = DEFAULT_MODEL,
@@ -73,6 +75,12 @@ class Modelling(StoreBase):
         """Open a model. The default one is built first, if the counts have changed since."""
         if model := self._open_if_current(name):
             return model
+        others = [record.name for record in self._state.models if record.name != name]
+        if others and not self._state.segments:
+            raise StoreError(
+                f"{self.path} has no counts to build a default model from. "
+                f"Choose one with --model: {', '.join(map(repr, others))}."
+            )
         if not self._folder.writable:
             return self._train_unsaved()
         with self._write() as (transaction, resources):
@@ -131,22 +139,28 @@ class Modelling(StoreBase):
         return Model(self.path, record, self._resources)
 
     def _train_unsaved(self) -> Model:
+        """Its file lasts as long as the process, because a pickled model refers to that."""
+        from multiprocessing.util import Finalize  # unlike atexit, it runs in workers too
+
         from ngramdb.models.model import Model
         from ngramdb.training.selection import select_counts
         from ngramdb.training.training import train_model
 
         with self._lock:
             state = self._state
-            if not self._unsaved or self._unsaved.record.counts_version != state.counts_version:
+            key = tuple(state.folders)
+            if key not in _unsaved_models:
                 log.warning(
                     "%s is read-only, so its default model is built for now only.", self.path
                 )
                 recipe = self._default_recipe()
                 with self._scratch() as (scratch, resources):
                     counts = select_counts(self.path, state, recipe, scratch, resources)
-                    record = train_model(counts, recipe, state, DEFAULT_MODEL, scratch, ".")
-                    self._unsaved = Model(scratch, record, resources)
-            return self._unsaved
+                    folder = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=scratch.parent))
+                    Finalize(None, shutil.rmtree, (folder, True), exitpriority=0)
+                    record = train_model(counts, recipe, state, DEFAULT_MODEL, folder, ".")
+                _unsaved_models[key] = Model(folder, record, resources)
+            return _unsaved_models[key]
 
 
 def _is_outdated(state: State) -> bool:

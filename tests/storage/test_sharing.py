@@ -1,6 +1,7 @@
 """Several processes on one store, and stores that are read-only, moved or copied."""
 
 import os
+import pickle
 import shutil
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -162,7 +163,10 @@ def test_a_copied_or_moved_store_stands_alone(path, copy):
 def test_a_read_only_store_serves_every_read(path):
     def read(store, output):
         store.export_counts(output)
-        return answers(store), store.verify(), (output / "counts.txt").read_text()
+        with ngramdb.open(store.path, temp_dir=folder) as brief:
+            pickled = pickle.dumps(brief.model())
+        scores = pickle.loads(pickled).score("I am"), store.sql("SELECT perplexity('I')").fetchall()
+        return answers(store), scores, store.verify(), (output / "counts.txt").read_text()
 
     def read_without_rights(pipe):
         if os.geteuid() == 0:  # root ignores permissions
@@ -181,3 +185,4 @@ def test_a_read_only_store_serves_every_read(path):
             entry.chmod(0o555 if entry.is_dir() else 0o444)
         expected = read(store, folder / "ours")
         assert Child(read_without_rights).result() == expected
+        assert sorted(path.name for path in folder.iterdir()) == ["ours", "store", "theirs"]
