@@ -10,9 +10,10 @@ from ngramdb.api.ingesting import Ingesting
 from ngramdb.api.maintaining import Maintaining
 from ngramdb.api.scoring import Scoring
 from ngramdb.errors import OptionError, StoreError
-from ngramdb.storage.folder import StoreFolder, is_store
+from ngramdb.storage.folder import StoreFolder
 from ngramdb.storage.records import DEFAULT_ORDER, MAX_ORDER, State
 from ngramdb.storage.resources import ResourceOptions
+from ngramdb.text.paths import is_store
 from ngramdb.text.tokenizers import Tokenizer
 
 

@@ -18,6 +18,7 @@ from typing import Annotated
 import typer
 
 import ngramdb
+from ngramdb.api.ingesting import recorded_path
 from ngramdb.cli import options as o
 from ngramdb.cli.output import notify
 from ngramdb.storage.cluster import cluster
@@ -49,7 +50,7 @@ def ingest_shards(
     batch_size: Annotated[str, typer.Option(help="Shard bytes on disk for each commit.")] = "10GB",
     compact: Annotated[bool, typer.Option(help="Join the batches at the end.")] = True,
     order: o.Order = None,
-    source: Annotated[str, typer.Option(help="The source to add to.")] = "main",
+    source: o.Source = "main",
     tokenizer: o.TokenizerName = None,
     lowercase: o.Lowercase = None,
     stem: o.Stem = None,
@@ -80,7 +81,7 @@ def ingest_shards(
         ) as opened,
     ):
         done = set(opened.files(source))
-        left = [shard for shard in found if str(shard.resolve()) not in done]
+        left = [shard for shard in found if recorded_path(shard) not in done]
         notify(f"{len(found) - len(left)} of {len(found)} shards are already in the store.")
         planned = list(batches(left, parse_size(batch_size)))
         for number, batch in enumerate(planned, start=1):

@@ -1,5 +1,6 @@
 """What tests of whole stores share: their contents, their leftovers, and other processes."""
 
+import gc
 import multiprocessing
 import warnings
 
@@ -72,7 +73,9 @@ class Child:
         self._pipe, theirs = context.Pipe()
         self.process = context.Process(target=lambda: theirs.send(function(theirs)), daemon=True)
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            gc.freeze()  # a DuckDB connection that is collected in a fork crashes it
             self.process.start()
+            gc.unfreeze()
         theirs.close()
 
     def send(self, message=None):

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Unpack
 from ngramdb.api.base import StoreBase
 from ngramdb.api.ingesting import not_yet_held, recorded_path
 from ngramdb.errors import OptionError, StoreError
-from ngramdb.storage.files import blaming_damage
-from ngramdb.storage.folder import is_store
+from ngramdb.storage.files import blaming_damage, work_folder
 from ngramdb.storage.records import DEFAULT_SOURCE, Input, check_name
 from ngramdb.storage.resources import ResourceOptions
 from ngramdb.text.options import ReadOptions
+from ngramdb.text.paths import is_store
 
 if TYPE_CHECKING:
     from ngramdb.text.files import AnyPath
@@ -71,7 +71,7 @@ class CountFiles(StoreBase):
         order = self._state.check_order(self.order if order is None else order)
         if not (segments := self._state.segments_of(source)):
             raise StoreError(f"{self.path} has no counts. Add text with `ngramdb ingest`.")
-        target = Path(folder).expanduser().resolve()
+        target = work_folder(folder)
         chosen = self._resources.updated(**resources).local()
         with (
             _filling(target) as draft,

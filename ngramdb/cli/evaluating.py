@@ -12,12 +12,12 @@ TestFiles = Annotated[
     list[str], Argument(metavar="FILE...", help="Text that the store has not counted.")
 ]
 Plot = Annotated[str | None, Option(metavar="FILE", help="Draw a .png, .svg or .pdf file.")]
-Seed = Annotated[int, Option(help="Decides where each line goes.")]
+Seed = Annotated[int, Option(help="Decides where each record goes.")]
 
 
 def explain(
     store: o.StorePath,
-    word: Annotated[str, Argument(metavar="WORD", help="One word, or </s>.")],
+    word: o.Word,
     context: o.Context = "",
     model: o.ModelName = "default",
     json: o.Json = False,
@@ -54,8 +54,8 @@ def stats(
 def split(
     files: o.Files,
     output: Annotated[str, Option(metavar="DIR", help="The folder for the three files.")],
-    dev: Annotated[float, Option(help="The share of the lines for dev.txt.")] = 0.1,
-    test: Annotated[float, Option(help="The share of the lines for test.txt.")] = 0.1,
+    dev: Annotated[float, Option(help="The share of the records for dev.")] = 0.1,
+    test: Annotated[float, Option(help="The share of the records for test.")] = 0.1,
     seed: Seed = 0,
     split_sentences: o.SplitSentences = None,
     field: o.Field = None,
@@ -65,7 +65,7 @@ def split(
     json: o.Json = False,
     csv: o.Csv = False,
 ) -> None:
-    """Divide text into train, dev and test files, which share no line.
+    """Divide records into train, dev and test files of the same format, which share no text.
 
     Example: ngramdb split corpus.txt --output parts --dev 0.05 --test 0.05
     """

@@ -1,9 +1,6 @@
 """Commands that fill a store and describe it."""
 
 from dataclasses import asdict
-from typing import Annotated
-
-from typer import Option
 
 import ngramdb
 from ngramdb.cli import options as o
@@ -14,7 +11,7 @@ def ingest(
     store: o.StorePath,
     files: o.Files,
     order: o.Order = None,
-    source: Annotated[str, Option(metavar="NAME", help="The source to add to.")] = "main",
+    source: o.Source = "main",
     tokenizer: o.TokenizerName = None,
     lowercase: o.Lowercase = None,
     stem: o.Stem = None,
@@ -23,9 +20,7 @@ def ingest(
     encoding: o.Encoding = "utf-8",
     format: o.Format = None,
     skip_bad_records: o.SkipBadRecords = False,
-    allow_duplicates: Annotated[
-        bool, Option("--allow-duplicates", help="Count a file that the source already holds.")
-    ] = False,
+    allow_duplicates: o.AllowDuplicates = False,
     memory: o.Memory = None,
     threads: o.Threads = None,
     temp_dir: o.TempDir = None,

@@ -111,15 +111,13 @@ def import_counts(
         int | None, Option(help="The highest order of a new store (default: that of the files).")
     ] = None,
     min_count: LeastCount = 1,
-    source: Annotated[str, Option(metavar="NAME", help="The source to add to.")] = "main",
+    source: o.Source = "main",
     tokenizer: o.TokenizerName = None,
     lowercase: o.Lowercase = None,
     stem: o.Stem = None,
     encoding: o.Encoding = "utf-8",
     skip_bad_records: o.SkipBadRecords = False,
-    allow_duplicates: Annotated[
-        bool, Option("--allow-duplicates", help="Count a file that the source already holds.")
-    ] = False,
+    allow_duplicates: o.AllowDuplicates = False,
     memory: o.Memory = None,
     threads: o.Threads = None,
     temp_dir: o.TempDir = None,
@@ -132,8 +130,8 @@ def import_counts(
     Example: ngramdb import-counts web web1t/data --order 3
     """
     from ngramdb.storage.cluster import cluster
-    from ngramdb.storage.folder import is_store
     from ngramdb.storage.records import MAX_ORDER
+    from ngramdb.text.paths import is_store
 
     limit = MAX_ORDER if order is None and not is_store(store) else order
     with (

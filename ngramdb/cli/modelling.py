@@ -94,7 +94,7 @@ def perplexity(
 
 def prob(
     store: o.StorePath,
-    word: Annotated[str, Argument(metavar="WORD", help="One word, or </s>.")],
+    word: o.Word,
     context: o.Context = "",
     model: o.ModelName = "default",
     json: o.Json = False,
@@ -111,7 +111,9 @@ def prob(
 
 def predict(
     store: o.StorePath,
-    context: Annotated[str, Argument(metavar="CONTEXT", help="The words so far.")],
+    context: Annotated[
+        str, Argument(metavar="CONTEXT", help="The words so far. Put -- before a leading -.")
+    ],
     limit: o.Limit = 10,
     prefix: Annotated[str, Option(help="Only words that begin like this.")] = "",
     model: o.ModelName = "default",

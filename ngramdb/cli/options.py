@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
+import typer
 from typer import Argument, Option
 
 from ngramdb.errors import OptionError
@@ -10,17 +11,28 @@ from ngramdb.text.options import ReadKeywords
 
 Number = TypeVar("Number", int, float)
 
+
+def _one_format(context: typer.Context, asked: bool) -> bool:
+    """Checked while parsing, so that no write is done whose summary is then refused."""
+    if asked and (context.params.get("json") or context.params.get("csv")):
+        raise OptionError("Give --json or --csv, not both.")
+    return asked
+
+
 StorePath = Annotated[str, Argument(metavar="STORE", help="The store's folder.")]
 Files = Annotated[
     list[str], Argument(metavar="FILE...", help="Files, folders or globs; - is standard input.")
 ]
-Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
-Csv = Annotated[bool, Option("--csv", help="Print CSV for a spreadsheet.")]
+Json = Annotated[bool, Option("--json", callback=_one_format, help="Print one JSON object a line.")]
+Csv = Annotated[bool, Option("--csv", callback=_one_format, help="Print CSV for a spreadsheet.")]
 ModelName = Annotated[str, Option("--model", metavar="NAME", help="The model.")]
 Sources = Annotated[
     list[str] | None, Option("--source", metavar="NAME", help="Use only this source. Repeatable.")
 ]
 Limit = Annotated[int, Option(help="The most rows to show.")]
+Word = Annotated[
+    str, Argument(metavar="WORD", help="One word, or </s>. Put -- before one that begins with -.")
+]
 Context = Annotated[
     str, Option(help="The words before it. Begin with <s> for the start of a sentence.")
 ]
@@ -35,6 +47,10 @@ Format = Annotated[
 SkipBadRecords = Annotated[
     bool, Option("--skip-bad-records", help="Skip and count records that cannot be read.")
 ]
+AllowDuplicates = Annotated[
+    bool, Option("--allow-duplicates", help="Count a file that the source already holds.")
+]
+Source = Annotated[str, Option("--source", metavar="NAME", help="The source to add to.")]
 
 Order = Annotated[int | None, Option(help="The highest order of a new store, 1 to 16 (default 5).")]
 TokenizerName = Annotated[

@@ -30,7 +30,6 @@ def print_rows(
     rows: Iterable[Row], as_json: bool, as_csv: bool, columns: Sequence[str] | None = None
 ) -> None:
     """`columns` gives a result without rows its header."""
-    check_format(as_json, as_csv)
     if as_json:
         sys.stdout.writelines(f"{to_json(row)}\n" for row in rows)
         return

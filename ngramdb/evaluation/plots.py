@@ -19,6 +19,7 @@ from ngramdb.errors import MissingExtraError, OptionError
 from ngramdb.evaluation.frequencies import Spectrum
 from ngramdb.storage.outputs import check_output
 from ngramdb.text.files import AnyPath, open_output
+from ngramdb.text.paths import user_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +34,7 @@ log = logging.getLogger("ngramdb")
 
 def plot_path(path: AnyPath, inputs: Iterable[Path] = ()) -> Path:
     """Check all that can be checked before the work is done."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     if not find_spec("matplotlib"):
         raise MissingExtraError("--plot", "plot")
     if file.suffix.lower() not in FORMATS:

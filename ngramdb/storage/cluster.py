@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.errors import MissingExtraError, OptionError
+from ngramdb.storage.files import work_folder
 from ngramdb.storage.folder import SCRATCH_PREFIX
 from ngramdb.storage.resources import ResourceOptions
 
@@ -51,7 +52,7 @@ def cluster(
         _wait_for_a_worker(client, address)
         _check_installed(client)
         for folder in filter(None, (store, resources.get("temp_dir"))):
-            _check_shared(client, Path(folder).expanduser().resolve())
+            _check_shared(client, work_folder(folder))
         if resources.get("threads") is None:
             resources["threads"] = sum(client.nthreads().values())
         resources["executor"] = client.get_executor(pure=False)

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -20,8 +21,8 @@ OUT_OF_MEMORY = "A query ran out of memory. Raise --memory, or lower --threads."
 def connect(threads: int, memory: int, spill_folder: Path) -> Connection:
     """An in-memory database. It makes `spill_folder` only if it needs it, and removes it."""
     config: dict[str, Any] = {
-        "threads": threads,
-        "memory_limit": f"{max(memory, LEAST_MEMORY)}B",
+        "threads": min(threads, os.cpu_count() or 1),  # it starts them all at once
+        "memory_limit": f"{min(max(memory, LEAST_MEMORY), sys.maxsize // 2)}B",
         "temp_directory": str(spill_folder),
         "autoinstall_known_extensions": False,
     }

@@ -8,10 +8,19 @@ from typing import Any
 
 import xxhash
 
-from ngramdb.errors import DamagedStoreError, QueryError
+from ngramdb.errors import DamagedStoreError, OptionError, QueryError
 from ngramdb.storage.records import Fingerprint, Segment
+from ngramdb.text.paths import user_path
 
 new_checksum = xxhash.xxh3_64
+
+
+def work_folder(path: str | os.PathLike[str]) -> Path:
+    """The full path of a folder that DuckDB will use, which takes paths only as UTF-8."""
+    folder = Path(os.path.realpath(user_path(path)))
+    if os.fsencode(folder) != str(folder).encode(errors="replace"):
+        raise OptionError(f"The path {folder} is not UTF-8. Rename it, or use a UTF-8 locale.")
+    return folder
 
 
 def write_file(path: Path, content: Any) -> Fingerprint:

@@ -15,21 +15,15 @@ from typing import Any, BinaryIO
 
 from ngramdb.errors import StoreError
 from ngramdb.storage import catalog, leases
-from ngramdb.storage.files import blaming_damage, sync
+from ngramdb.storage.files import blaming_damage, sync, work_folder
 from ngramdb.storage.records import State
+from ngramdb.text.paths import CATALOG, UNBORN_CATALOG, is_store
 
-CATALOG = "catalog.sqlite"
-UNBORN_CATALOG = "catalog.unborn"
-"""The catalog's name until the first commit, so that a killed first write leaves no store."""
 WRITE_LOCK = "write.lock"
 SCRATCH = "scratch"
 SCRATCH_PREFIX = "ngramdb-scratch-"
 
 log = logging.getLogger("ngramdb")
-
-
-def is_store(path: str | os.PathLike[str]) -> bool:
-    return (Path(path).expanduser() / CATALOG).is_file()
 
 
 class Transaction:
@@ -68,7 +62,7 @@ class StoreFolder:
     def __init__(self, path: str | os.PathLike[str], first_state: State | None = None) -> None:
         """With `first_state`, the first commit creates the store if it is not there."""
         self._lease: BinaryIO | None = None
-        self.root = Path(path).expanduser().resolve()
+        self.root = work_folder(path)
         self._first_state = first_state
         self._is_writing = False
         if first_state and not is_store(self.root):
@@ -146,9 +140,9 @@ class StoreFolder:
         scratch = self.root / SCRATCH
         if scratch.is_symlink():
             scratch.unlink()
-        if temp_dir:
+        if temp_dir and not temp_dir.is_relative_to(scratch):
             # The link tells the next write what to clear if this one is killed.
-            scratch.symlink_to(temp_dir.resolve() / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}")
+            scratch.symlink_to(temp_dir / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}")
         scratch.resolve().mkdir(parents=True)
         return Transaction(self.root, path, self.state, scratch.resolve())
 

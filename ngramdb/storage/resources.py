@@ -12,6 +12,7 @@ from typing import Any, TypedDict, TypeVar, Unpack
 
 from ngramdb.errors import OptionError
 from ngramdb.progress import progress
+from ngramdb.storage.files import work_folder
 
 MB = 10**6
 GB = 10**9
@@ -84,7 +85,7 @@ class Resources:
         if "memory" in given:
             given["memory"] = parse_size(given["memory"])
         if "temp_dir" in given:
-            given["temp_dir"] = Path(given["temp_dir"])
+            given["temp_dir"] = work_folder(given["temp_dir"])
         return replace(self, **given)
 
     @property

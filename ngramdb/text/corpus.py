@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from ngramdb.errors import InputError
 from ngramdb.progress import progress
 from ngramdb.text.files import AnyPath, display_name, expand
 from ngramdb.text.options import ReadOptions
+from ngramdb.text.paths import user_path
 from ngramdb.text.readers import Reader, Records
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -23,7 +23,7 @@ class Corpus:
         given = (
             [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else list(paths)
         )
-        self._named = set(map(Path, given))
+        self._named = set(map(user_path, given))
         self._options = options
         self.readers = [
             Reader(
@@ -47,9 +47,15 @@ class Corpus:
                 report()
 
     def records(self, description: str, keep_fields: bool = True) -> Iterator[Records]:
-        for _, reader, report in self._tracked(description):
+        return (records for _, records in self.numbered_records(description, keep_fields))
+
+    def numbered_records(
+        self, description: str, keep_fields: bool
+    ) -> Iterator[tuple[int, Records]]:
+        """Each batch of records, with the number of its file."""
+        for number, reader, report in self._tracked(description):
             for records in reader.records(keep_fields):
-                yield records
+                yield number, records
                 report()
 
     def require_text(self, tokens: Sequence[int] | np.ndarray) -> None:

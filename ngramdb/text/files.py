@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from ngramdb.errors import InputError, OptionError
 from ngramdb.text.compression import CODECS, decompress
+from ngramdb.text.paths import holds_store_files, user_path
 
 AnyPath = str | os.PathLike[str]
 
@@ -30,16 +31,21 @@ _FORMATS = {
 
 
 def display_name(path: Path) -> str:
-    """What messages call an input file."""
-    return "standard input" if path == STANDARD_STREAM else str(path)
+    """What messages and tables call a file, whose name may not be UTF-8."""
+    if path == STANDARD_STREAM:
+        return "standard input"
+    return str(path).encode(errors="backslashreplace").decode()
+
+
+def extension_of(path: AnyPath) -> str:
+    """In lower case, and under any compression."""
+    path = Path(path)
+    return (path.with_suffix("") if path.suffix.lower() in CODECS else path).suffix.lower()
 
 
 def format_of(path: AnyPath) -> str:
-    """The format that a file's extension names, under any compression; otherwise `text`."""
-    path = Path(path)
-    if path.suffix.lower() in CODECS:
-        path = path.with_suffix("")
-    return _FORMATS.get(path.suffix.lower(), "text")
+    """The format that a file's extension names; otherwise `text`."""
+    return _FORMATS.get(extension_of(path), "text")
 
 
 def expand(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
@@ -61,7 +67,9 @@ def _expand_one(name: str) -> list[Path]:
     if not name:
         raise InputError("A file name is empty. Name a file, a folder, or - for standard input.")
     if not Path(name).exists():
-        name = os.path.expanduser(name)  # noqa: PTH111 (the pathlib form raises on `~typo`)
+        name = str(user_path(name))
+    if holds_store_files(Path(name)):
+        raise InputError(f"{name} is a store, not text. Check the order of the arguments.")
     if Path(name).exists():
         if files := list(_walk(Path(name))):
             return files
@@ -69,16 +77,19 @@ def _expand_one(name: str) -> list[Path]:
     if not set(name) & set("*?["):
         raise InputError(f"{name} does not exist. Check the path.")
     matches = sorted(map(Path, glob.glob(name, recursive=True)))  # noqa: PTH207
+    stores = set(filter(holds_store_files, {folder for m in matches for folder in m.parents}))
+    matches = [match for match in matches if _is_data(match) and stores.isdisjoint(match.parents)]
     # `**` matches both a folder and the files in it.
-    files = list(dict.fromkeys(f for match in matches if _is_data(match) for f in _walk(match)))
+    files = list(dict.fromkeys(file for match in matches for file in _walk(match)))
     if not files:
         raise InputError(f"No file matches {name}. Check the pattern.")
     return files
 
 
 def _is_data(path: Path) -> bool:
-    """Not hidden, nor a marker such as _SUCCESS that Spark and Hadoop leave beside shards."""
-    return not path.name.startswith(".") and not (path.name.startswith("_") and not path.suffix)
+    """Not hidden, nor a store, nor a marker such as _SUCCESS that Spark leaves beside shards."""
+    is_marker = path.name.startswith("_") and not path.suffix
+    return not (path.name.startswith(".") or is_marker or holds_store_files(path))
 
 
 def _walk(path: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -139,7 +150,7 @@ def open_input(path: AnyPath) -> Iterator[BinaryIO]:
 @contextmanager
 def open_output(path: AnyPath) -> Iterator[BinaryIO]:
     """A binary file that compresses by extension, and appears only once it is complete."""
-    path = Path(path)
+    path = user_path(path)
     if path == STANDARD_STREAM:
         sys.stdout.flush()
         yield sys.stdout.buffer

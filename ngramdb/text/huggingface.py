@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterable
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from ngramdb.errors import MissingExtraError, OptionError
+from ngramdb.text.paths import user_path
 from ngramdb.text.rules import UNKNOWN, VISIBLE_SPACE
 
 _VISIBLE = str.maketrans({" ": VISIBLE_SPACE, "\t": "␉", "\0": "␀", "\n": "␊", "\r": "␍"})
@@ -26,7 +26,7 @@ def _library() -> Any:
 def load_definition(name: str) -> str:
     """The JSON of a tokenizer file, of the one in a model's folder, or of one on the Hub."""
     library = _library()
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.is_dir():
         path /= "tokenizer.json"
     is_local = path.exists() or path.suffix == ".json" or name.startswith((".", "/", "~"))

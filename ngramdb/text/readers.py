@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ngramdb.errors import OptionError
 from ngramdb.text import buffers, plain
-from ngramdb.text.files import STANDARD_STREAM, AnyPath, format_of
+from ngramdb.text.files import STANDARD_STREAM, AnyPath, display_name, extension_of, format_of
 from ngramdb.text.options import ReadOptions
 from ngramdb.text.source import Records, Source
 
@@ -28,6 +29,12 @@ class Reader:
     ) -> None:
         self.path = Path(path)
         self.format = options.format or format_of(self.path)
+        is_named = options.format or self.format != "text" or extension_of(path) == ".txt"
+        if options.field is not None and not is_named:  # as text, its syntax would count as words
+            raise OptionError(
+                f"--field is given, but the name of {display_name(self.path)} does not say its "
+                "format. Give --format (jsonl, csv, tsv, parquet or text), or leave the file out."
+            )
         on_disk = self.path != STANDARD_STREAM and self.path.is_file()
         #: Bytes of the file on disk, or None for a pipe.
         self.size = self.path.stat().st_size if on_disk else None

@@ -1,6 +1,5 @@
 """The options of one training, checked."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +9,7 @@ from ngramdb.smoothing.base import Settings, Smoother
 from ngramdb.smoothing.methods import DEFAULT_METHOD, METHODS, method_named
 
 WEIGHT_TOLERANCE = 1e-6
+LARGEST_K = 1e12
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,11 @@ class Recipe:
 
     def __post_init__(self) -> None:
         self._check_method_options()
-        if self.k is not None and not 0 < self.k < math.inf:
-            raise OptionError(f"--k must be above 0, not {self.k}. For no smoothing, use mle.")
+        if self.k is not None and not 0 < self.k <= LARGEST_K:
+            raise OptionError(
+                f"--k must be above 0 and at most {LARGEST_K:g}, not {self.k}. "
+                "For no smoothing, use mle."
+            )
         if self.discount is not None and not 0 < self.discount <= 1:
             raise OptionError(f"--discount must be above 0 and at most 1, not {self.discount}.")
         if self.lambdas is not None:

@@ -26,6 +26,7 @@ from ngramdb.storage.records import Segment, State
 from ngramdb.storage.resources import Resources
 from ngramdb.text import buffers, rules
 from ngramdb.text.options import ReadOptions
+from ngramdb.text.paths import user_path
 from ngramdb.text.readers import Reader
 from ngramdb.text.special import BOS, SPECIAL_WORDS, UNK
 from ngramdb.text.tokenizers import Tokenizer
@@ -74,7 +75,7 @@ def select_counts(
     """
     segments = state.segments_of(recipe.sources)
     if not segments:
-        raise StoreError(f"{root} has no counts to train on. Add text with `ngramdb ingest`.")
+        raise StoreError(f"{root} has no counts. Add text with `ngramdb ingest`.")
     _check_cutoffs(segments, recipe)
     replacements = _replacements(root, segments, recipe, Tokenizer(**state.tokenizer))
     if len(segments) == 1 and replacements is None:
@@ -165,8 +166,8 @@ def _replacements(
 
 def read_word_list(path: Path, tokenizer: Tokenizer) -> list[str]:
     """A file with one word on each line."""
-    words = []
-    lines = b"".join(Reader(path, ReadOptions(format="text")).blocks()).decode().split("\n")
+    words, reader = [], Reader(user_path(path), ReadOptions(format="text"))
+    lines = b"".join(reader.blocks()).decode().split("\n")
     for number, line in enumerate(lines, start=1):
         fields = rules.tokens(line if tokenizer.name == "verbatim" else rules.tidy(line)[0])
         if len(fields) > 1:

@@ -1,13 +1,18 @@
+import csv
 import json
 import math
 import statistics
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import ngramdb
 from tests.reference import SAM, Reference, random_lines
 
 LINES = random_lines(3, lines=1500)
+PARTS = ("train", "dev", "test")
+DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
 @pytest.fixture
@@ -18,7 +23,7 @@ def text(tmp_path):
 
 
 def parts(folder):
-    return [(folder / f"{p}.txt").read_text().splitlines() for p in ("train", "dev", "test")]
+    return [(folder / f"{p}.txt").read_text().splitlines() for p in PARTS]
 
 
 def test_each_line_lands_once_and_equal_lines_land_together(cli, text, tmp_path):
@@ -26,14 +31,14 @@ def test_each_line_lands_once_and_equal_lines_land_together(cli, text, tmp_path)
     train, dev, test = found = parts(tmp_path / "a")
     assert sorted(train + dev + test) == sorted(LINES)
     assert sum(len(set(part)) for part in found) == len(set(LINES)) < len(LINES)
-    assert [row["lines"] for row in rows] == list(map(len, found))
+    assert [row["records"] for row in rows] == list(map(len, found))
     shares = [len(set(part)) / len(set(LINES)) for part in found]
     assert shares == pytest.approx([0.6, 0.1, 0.3], abs=0.04)
 
 
 def test_the_seed_alone_decides(text, tmp_path):
-    saved = tmp_path / "saved.jsonl"
-    saved.write_text("\ufeff" + "\r\n".join(json.dumps({"text": line}) for line in LINES))
+    saved = tmp_path / "saved.txt"
+    saved.write_text("\ufeff" + "\r\n".join(LINES))
     for name, path, seed in (("a", text, 1), ("b", saved, 1), ("c", text, -1)):
         ngramdb.split(path, tmp_path / name, seed=seed)
     assert parts(tmp_path / "a") == parts(tmp_path / "b") != parts(tmp_path / "c")
@@ -46,6 +51,61 @@ def test_lines_that_a_tokenizer_makes_equal_land_together(tmp_path):
     for part in parts(tmp_path):
         numbers = [line.replace("</s>", "").split()[-1] for line in part]
         assert len(numbers) == 4 * len(set(numbers)) > 0
+
+
+def write_rows(path, rows):
+    if path.suffix == ".parquet":
+        pq.write_table(pa.Table.from_pylist(rows), path)
+    elif path.suffix == ".jsonl":
+        path.write_text("\n".join(map(json.dumps, rows)))
+    else:
+        with path.open("w", newline="") as file:
+            writer = csv.DictWriter(file, rows[0], delimiter=DELIMITERS[path.suffix])
+            writer.writeheader()
+            writer.writerows(rows)
+    return path
+
+
+def read_rows(path):
+    if path.suffix == ".parquet":
+        return pq.read_table(path).to_pylist()
+    with path.open(newline="") as file:
+        if path.suffix == ".jsonl":
+            return list(map(json.loads, file))
+        return list(csv.DictReader(file, delimiter=DELIMITERS[path.suffix]))
+
+
+@pytest.mark.parametrize("format", ["jsonl", "parquet", "csv", "tsv"])
+def test_records_stay_whole_and_keep_their_fields(format, tmp_path):
+    texts = [f'=é,\t"{i}"\n{i} more' for i in range(60)]
+    (tmp_path / "t.txt").write_text("\n".join(text.replace("\n", " ") for text in texts))
+    ngramdb.split(tmp_path / "t.txt", tmp_path, dev=0.3)
+    rows = [{"id": f"00{i}", "body": text} for i, text in enumerate([*texts, *texts, ""])]
+    shards = [write_rows(tmp_path / f"{i}.{format}", rows[i : i + 70]) for i in (0, 70)]
+    table = ngramdb.split(shards, tmp_path, dev=0.3, field="body")
+    for part, lines, found in zip(PARTS, parts(tmp_path), table.to_pylist(), strict=True):
+        lines += [""] * (part == "train")
+        expected = [row for row in rows if row["body"].replace("\n", " ") in lines]
+        assert read_rows(tmp_path / f"{part}.{format}") == expected != []
+        assert found["records"] == len(expected)
+
+
+def test_files_that_cannot_share_an_output_are_refused(cli, text, tmp_path):
+    one = write_rows(tmp_path / "a.csv", [{"text": "a", "id": 1}])
+    other = write_rows(tmp_path / "b.csv", [{"text": "b", "year": 1}])
+    for arguments, cause in [
+        ([one, other], "other columns"),
+        ([one, text], "is csv and"),
+        ([one, "--split-sentences"], "stay whole"),
+    ]:
+        assert cause in cli("split", *arguments, "--output", tmp_path / "parts").err
+        assert not list(tmp_path.glob("parts/*"))
+
+
+def test_a_fold_takes_whole_records(tmp_path):
+    rows = [{"text": f"w{i}\nw{i} w{i}"} for i in range(20)]
+    table = ngramdb.crossval(write_rows(tmp_path / "a.jsonl", rows), 4, order=1)
+    assert table["oov"].to_pylist() == [15] * 4
 
 
 def test_prose_is_split_by_sentence(tmp_path):
@@ -105,7 +165,7 @@ def test_an_infinite_fold_gives_an_infinite_mean(text):
     ("options", "cause"),
     [
         (["--folds", 1], "from 2 to"),
-        (["--folds", 4], "3 distinct line(s)"),
+        (["--folds", 4], "3 distinct record(s)"),
         (["--smoothing", "stupid-backoff"], "no perplexity"),
         (["--k", 1], "has no --k"),
     ],

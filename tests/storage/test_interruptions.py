@@ -16,7 +16,7 @@ import pytest
 import ngramdb
 from ngramdb.errors import StoreError
 from ngramdb.storage import duck
-from ngramdb.storage.folder import is_store
+from ngramdb.text.paths import is_store
 from tests.reference import random_lines
 from tests.stores import Child, checksums, leftovers, write_lines
 
@@ -118,6 +118,7 @@ def at_step(step, folder, act):
             if (str(folder) in name or "/" not in name) and next(steps) == step:
                 act(event, arguments)
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         sys.addaudithook(hook)
         return lambda: next(steps) > step
 
