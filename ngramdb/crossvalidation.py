@@ -78,12 +78,12 @@ def crossval(
             "smoothing": smoothing,
             "k": k,
             "discount": discount,
-            "lambdas": None if lambdas is None else list(lambdas),
+            "lambdas": lambdas,
             "dev": None if dev is None else [str(dev_copy)],
             "min_count": min_count,
             "max_vocab": max_vocab,
             "vocab": None if vocab is None else str(vocab_copy),
-            "prune": None if prune is None else list(prune),
+            "prune": prune,
         }
         require_perplexity(Recipe(order, **options).smoothing)
         if dev is not None:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict
+from operator import index
 from typing import Unpack
 
 from ngramdb.api.evaluating import Evaluating
@@ -40,7 +41,7 @@ def create(
     **resources: Unpack[ResourceOptions],
 ) -> Store:
     """Make an empty store in a new or empty folder."""
-    rules = Tokenizer.create(tokenizer, lowercase, stem, split_sentences)
+    rules = Tokenizer.create(tokenizer, bool(lowercase), stem, bool(split_sentences))
     folder = StoreFolder(path, _first_state(order, rules))
     store = Store(folder, **resources)
     with folder.write() as transaction:
@@ -89,4 +90,4 @@ def open_or_create(
 def _first_state(order: int, tokenizer: Tokenizer) -> State:
     if not 1 <= order <= MAX_ORDER:
         raise OptionError(f"The order must be from 1 to {MAX_ORDER}, not {order}.")
-    return State(order, asdict(tokenizer))
+    return State(index(order), asdict(tokenizer))

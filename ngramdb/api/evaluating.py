@@ -57,7 +57,8 @@ class Evaluating(Querying):
         from ngramdb.training.training import DEV_FILE, copy_text
 
         state, reading = self._state, ReadOptions(field, encoding, skip_bad_records, format)
-        orders = [order] if isinstance(order, int) else list(order or range(1, self.order + 1))
+        given = order if isinstance(order, Iterable) else [] if order is None else [order]
+        orders = list(given) or list(range(1, self.order + 1))
         shared = Recipe(
             max(map(state.check_order, orders)),
             min_count=min_count,
@@ -76,7 +77,7 @@ class Evaluating(Querying):
             options = {
                 "k": k,
                 "discount": discount,
-                "lambdas": None if lambdas is None else [float(weight) for weight in lambdas],
+                "lambdas": lambdas,
                 "dev": None if dev is None else [str(scratch / DEV_FILE)],
             }
             recipes = comparison.plan(listed(smoothing), orders, options)

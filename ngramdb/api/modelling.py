@@ -59,12 +59,12 @@ class Modelling(StoreBase):
             smoothing=smoothing,
             k=k,
             discount=discount,
-            lambdas=None if lambdas is None else [float(weight) for weight in lambdas],
+            lambdas=lambdas,
             dev=None if dev is None else [str(path) for path in expand(dev)],
             min_count=min_count,
             max_vocab=max_vocab,
             vocab=None if vocab is None else os.fspath(vocab),
-            prune=None if prune is None else [int(threshold) for threshold in prune],
+            prune=prune,
             sources=listed(source) or None,
         )
         check_name("model", name)

@@ -65,7 +65,7 @@ def _cutoff(blocks: list[Block], order: int, min_count: int) -> int:
             f"The counts stop at order {highest}, but the store has order {order}. "
             "Import them into a new folder, without --order."
         )
-    return max(least, min_count)
+    return max(least, int(min_count))
 
 
 def _parts(blocks: list[Block], ids_path: Path, rows_each: int) -> Iterator[ParsedPart]:

@@ -120,7 +120,7 @@ def _place(
         if split_sentences and reader.format == "text":
             sentences = rules.split_sentences(buffers.join_lines(records.texts, "\n\n").decode())
             records = records._replace(texts=buffers.split_lines(sentences.encode()))
-        places = _places(records.texts, seed % 2**64)
+        places = _places(records.texts, int(seed) % 2**64)
         sizes[file] += int(np.count_nonzero(places != NO_TEXT))
         yield _Placed(reader, records, places)
     corpus.require_text(sizes)

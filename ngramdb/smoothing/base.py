@@ -1,7 +1,7 @@
 """What every estimator is given and returns, and the interpolation that most of them share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -52,7 +52,7 @@ class Settings:
     order: int
     k: float | None = None
     discount: float | None = None
-    lambdas: list[float] | None = None
+    lambdas: Sequence[float] | None = None
 
 
 class Smoother(ABC):

@@ -16,6 +16,7 @@ from ngramdb.text.source import BLOCK_BYTES, Records, Source
 _MAX_BATCH_ROWS = 1 << 15
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_VIEWS = ((pa.string_view(), pa.large_string()), (pa.binary_view(), pa.large_binary()))
 
 
 def records(source: Source, keep_fields: bool) -> Iterator[Records]:
@@ -45,6 +46,7 @@ def _open(source: Source) -> Iterator[pq.ParquetFile]:
 
 def _records(source: Source, file: pq.ParquetFile, keep_fields: bool) -> Iterator[Records]:
     field = _choose_field(source, file.schema_arrow)
+    columns = pa.schema(map(_without_views, file.schema_arrow), file.schema_arrow.metadata)
     rows = file.metadata.num_rows
     size = sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups))
     batch_rows = max(1, min(_MAX_BATCH_ROWS, BLOCK_BYTES * rows // max(size, 1)))
@@ -52,7 +54,7 @@ def _records(source: Source, file: pq.ParquetFile, keep_fields: bool) -> Iterato
     for batch in file.iter_batches(batch_rows, columns=None if keep_fields else [field]):
         # By way of binary, so that the bytes are checked below, a row at a time if need be.
         texts = buffers.as_texts(batch[field].cast(pa.large_binary()).view(pa.large_string()))
-        fields = pa.table(batch if keep_fields else {})
+        fields = pa.table(batch).cast(columns) if keep_fields else pa.table({})
         if not source.is_sound(bytes(buffers.content(texts))):
             good = pa.array(_good_rows(source, texts, done + 1), pa.bool_())
             texts, fields = texts.filter(good), fields.filter(good) if keep_fields else fields
@@ -60,6 +62,17 @@ def _records(source: Source, file: pq.ParquetFile, keep_fields: bool) -> Iterato
         source.position = stored * done // rows
         yield Records(texts, fields)
     source.position = stored
+
+
+def _without_views(field: pa.Field) -> pa.Field:
+    """Arrow cannot filter its view types."""
+    kind = field.type
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(map(_without_views, kind)))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        list_of = pa.list_ if pa.types.is_list(kind) else pa.large_list
+        return field.with_type(list_of(_without_views(kind.value_field)))
+    return next((field.with_type(plain) for view, plain in _VIEWS if kind == view), field)
 
 
 def _choose_field(source: Source, schema: pa.Schema) -> str:

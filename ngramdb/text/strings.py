@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import pyarrow as pa
+
 from ngramdb.errors import InputError, OptionError
 from ngramdb.text.options import ReadOptions
 from ngramdb.text.source import BLOCK_BYTES, Source
@@ -12,6 +14,8 @@ from ngramdb.text.tokenizers import Tokenizer
 def string_blocks(texts: Iterable[str], tokenizer: Tokenizer) -> Iterator[bytes]:
     if isinstance(texts, str | bytes):
         raise OptionError("Expected several texts, but got one. Put it in a list.")
+    if isinstance(texts, pa.Array | pa.ChunkedArray):
+        texts = (text.as_py() or "" for text in texts)
     source = Source(Path("The texts"), ReadOptions(), tokenizer.splits_on_spaces)
     end = "\n\n" if tokenizer.split_sentences else "\n"
     for first, batch in _batches(texts):

@@ -1,8 +1,10 @@
 """The options of one training, checked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import index
+from typing import Any
 
 from ngramdb.errors import OptionError
 from ngramdb.smoothing.base import Settings, Smoother
@@ -18,15 +20,16 @@ class Recipe:
     smoothing: str = DEFAULT_METHOD
     k: float | None = None
     discount: float | None = None
-    lambdas: list[float] | None = None
+    lambdas: Sequence[float] | None = None
     dev: list[str] | None = None
     min_count: int | None = None
     max_vocab: int | None = None
     vocab: str | None = None
-    prune: list[int] | None = None
+    prune: Sequence[int] | None = None
     sources: list[str] | None = None
 
     def __post_init__(self) -> None:
+        self._use_plain_numbers()
         self._check_method_options()
         if self.k is not None and not 0 < self.k <= LARGEST_K:
             raise OptionError(
@@ -59,8 +62,20 @@ class Recipe:
     @property
     def thresholds(self) -> list[int]:
         """For each order, the raw count up to which n-grams are dropped."""
-        given = self.prune or [0]
+        given = list(self.prune or [0])
         return given + given[-1:] * (self.order - len(given))
+
+    def _use_plain_numbers(self) -> None:
+        """Those of NumPy, as a sweep over an option gives, cannot be stored."""
+        plain: dict[str, Callable[[Any], Any]] = {
+            **dict.fromkeys(("order", "min_count", "max_vocab"), index),
+            **dict.fromkeys(("k", "discount"), float),
+            "lambdas": lambda weights: list(map(float, weights)),
+            "prune": lambda thresholds: list(map(index, thresholds)),
+        }
+        for name, convert in plain.items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, convert(value))
 
     def _check_method_options(self) -> None:
         takes = self.method.options
@@ -80,7 +95,7 @@ class Recipe:
                 "interpolation needs weights. Give --lambdas, or --dev FILE to fit them."
             )
 
-    def _check_prune(self, thresholds: list[int]) -> None:
+    def _check_prune(self, thresholds: Sequence[int]) -> None:
         if not 1 <= len(thresholds) <= self.order:
             raise OptionError(
                 f"--prune has {len(thresholds)} thresholds for order {self.order}. Give at most "

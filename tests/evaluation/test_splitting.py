@@ -55,7 +55,8 @@ def test_lines_that_a_tokenizer_makes_equal_land_together(tmp_path):
 
 def write_rows(path, rows):
     if path.suffix == ".parquet":
-        pq.write_table(pa.Table.from_pylist(rows), path)
+        views = pa.schema(dict.fromkeys(rows[0], pa.string_view()))
+        pq.write_table(pa.Table.from_pylist(rows, views), path)
     elif path.suffix == ".jsonl":
         path.write_text("\n".join(map(json.dumps, rows)))
     else:
