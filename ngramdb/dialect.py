@@ -12,6 +12,7 @@ from sqlalchemy.sql import compiler
 
 import ngramdb
 from ngramdb.errors import OptionError, QueryError
+from ngramdb.queries.database import Parameters
 from ngramdb.queries.guard import query_errors
 
 _TYPES: dict[str, sa.types.TypeEngine[Any]] = {
@@ -32,9 +33,9 @@ class Cursor:
         self.description: Sequence[Any] | None = None
         self._rows: Iterator[tuple[Any, ...]] = iter(())
 
-    def execute(self, query: str, parameters: Sequence[Any] = ()) -> None:
+    def execute(self, query: str, parameters: Parameters = None) -> None:
         store, sources = self.connection.store, self.connection.sources
-        relation = store.sql(query, list(parameters) or None, source=sources)
+        relation = store.sql(query, parameters or None, source=sources)
         self.description = [(name, str(kind), *rest) for name, kind, *rest in relation.description]
         self._rows = relation.iter_rows()
 
@@ -128,6 +129,8 @@ class NgramdbDialect(DefaultDialect):
                 "ngramdb:////absolute/path. Its options are source, memory and threads."
             )
         sources = options.pop("source", ())
+        if not options.get("threads", ["1"])[-1].isdigit():
+            raise OptionError(f"In {url}, threads must be a whole number.")
         limits = {name: int(v[-1]) if v[-1].isdigit() else v[-1] for name, v in options.items()}
         return [url.database, sources], limits
 

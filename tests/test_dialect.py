@@ -59,6 +59,8 @@ def test_core_selects(engine):
 def test_pandas(engine):
     frame = pd.read_sql(sa.text("FROM search(:pattern)"), engine, params={"pattern": "I *"})
     assert frame.to_dict("list") == {"ngram": ["I am", "I do"], "count": [2, 1]}
+    named = pd.read_sql("FROM search($pattern)", engine, params={"pattern": "I *"})
+    assert named.equals(frame)
     assert pd.read_sql("vocabulary", engine)["count"].sum() == 20
     chunks = pd.read_sql("FROM ngrams_1 WHERE w1 LIKE '%a%'", engine, chunksize=3)
     assert [len(chunk) for chunk in chunks] == [3, 1]
@@ -80,3 +82,5 @@ def test_errors(engine):
                 connection.exec_driver_sql(query).all()
     with pytest.raises(OptionError, match="ngramdb:///"):
         sa.create_engine("ngramdb://novels")
+    with pytest.raises(OptionError, match="whole number"):
+        sa.create_engine("ngramdb:///novels?threads=all")

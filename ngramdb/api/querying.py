@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from ngramdb.queries.counting import Counter
-    from ngramdb.queries.database import Database, Parameters
+    from ngramdb.queries.database import Database, Parameters, Session
     from ngramdb.queries.scans import Scans
     from ngramdb.text.files import AnyPath
 
@@ -36,6 +36,10 @@ class Querying(Modelling):
     ) -> duckdb.DuckDBPyRelation:
         """Query the views and macros. `tables` names data frames or Arrow tables for it."""
         return self._database(source).sql(query, parameters, tables)
+
+    def sql_session(self, *, source: Sources = None) -> Session:
+        """Its `sql` keeps temporary tables, views and macros from one call to the next."""
+        return self._database(source).session()
 
     def schema(self, *, source: Sources = None) -> str:
         """A script that makes the views and macros over the counts in plain DuckDB."""

@@ -1,6 +1,7 @@
 """The interactive SQL prompt."""
 
 import readline
+import signal
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ def converse(run: Callable[[str], None]) -> None:
         readline.read_history_file(history)
     readline.set_history_length(HISTORY_LINES)
     notify("End a query with a semicolon. SHOW TABLES; lists the views, and Ctrl-D leaves.")
+    # Other commands take this signal as Ctrl-C, which here would end only the query.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
         while True:
             try:

@@ -198,11 +198,12 @@ def sql(
 
     check_format(json, csv)
     with ngramdb.open(store, memory=memory, threads=threads, temp_dir=temp_dir) as opened:
+        session = opened.sql_session(source=source)
 
         def show(script: str) -> None:
             for statement in split_script(script):
-                result = read_batches(opened.sql(statement, source=source), BATCH_ROWS)
-                streaming.print_batches(*result, json, csv)
+                if (relation := session.sql(statement)) is not None:
+                    streaming.print_batches(*read_batches(relation, BATCH_ROWS), json, csv)
 
         if query is None and output is None and sys.stdin.isatty():
             from ngramdb.cli.prompt import converse
@@ -210,15 +211,15 @@ def sql(
             converse(show)
             return
         script = _read_script() if query in (None, "-") else str(query)
-        if output is None:
+        if output is None or str(output) == "-":
             show(script)
             return
         format = streaming.file_format(output, json, csv)
         check_output(output, _files_named(script))
-        if len(split_script(script)) > 1:
-            raise OptionError("--output takes the result of one query. Give only one.")
-        result = read_batches(opened.sql(script, source=source), BATCH_ROWS)
-        streaming.save_batches(output, format, *result)
+        *earlier, last = split_script(script)
+        if any(session.sql(s) is not None for s in earlier) or (found := session.sql(last)) is None:
+            raise OptionError("--output takes the result of one query. Give one, and put it last.")
+        streaming.save_batches(output, format, *read_batches(found, BATCH_ROWS))
 
 
 def schema(store: o.StorePath, source: o.Sources = None) -> None:

@@ -6,6 +6,7 @@ Arrow formats numbers and plain text. Only the other values go through the rules
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ngramdb.cli import output
-from ngramdb.errors import OptionError
+from ngramdb.errors import OptionError, QueryError
 from ngramdb.text import buffers
 from ngramdb.text.files import STANDARD_STREAM, format_of, open_output
 
@@ -27,6 +28,17 @@ def print_table(table: pa.Table, as_json: bool, as_csv: bool) -> None:
     print_batches(table.schema, table.to_batches(2**16), as_json, as_csv)
 
 
+@contextmanager
+def _conversion_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowNotImplementedError, OverflowError) as error:
+        raise QueryError(
+            f"A column cannot be written ({error}). Cast it to text, as in x::VARCHAR."
+        ) from error
+
+
+@_conversion_errors()
 def print_batches(schema: pa.Schema, batches: Iterable[Batch], as_json: bool, as_csv: bool) -> None:
     output.check_format(as_json, as_csv)
     if as_json or as_csv:
@@ -48,6 +60,7 @@ def file_format(path: Path, as_json: bool, as_csv: bool) -> str:
     return format
 
 
+@_conversion_errors()
 def save_batches(path: Path, format: str, schema: pa.Schema, batches: Iterable[Batch]) -> None:
     with open_output(path) as file:
         _WRITERS[format](file, schema, batches)

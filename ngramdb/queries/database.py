@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from ngramdb.errors import QueryError
 from ngramdb.queries import guard, schema
 from ngramdb.queries.functions import register
 from ngramdb.queries.model_functions import ModelFunctions
@@ -31,6 +32,25 @@ def connect(resources: Resources) -> duck.Connection:
     folder.mkdir(parents=True, exist_ok=True)
     spill = folder / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}"
     return duck.connect(resources.threads, resources.memory // 2, spill)
+
+
+class Session:
+    """Statements that share temporary tables, views and macros. Read one result at a time."""
+
+    def __init__(self, cursor: duck.Connection) -> None:
+        self._cursor = cursor
+
+    def sql(
+        self, script: str, parameters: Parameters = None, *, tables: Mapping[str, Any] | None = None
+    ) -> duckdb.DuckDBPyRelation | None:
+        """The result of the last statement, which takes the parameters; None if it is no query."""
+        with guard.query_errors():
+            *earlier, last = guard.statements(self._cursor, script)
+            for name, table in (tables or {}).items():
+                self._cursor.register(name, table)
+            for statement in earlier:
+                guard.run(self._cursor, statement)
+            return guard.run(self._cursor, last, parameters)
 
 
 class Database:
@@ -60,13 +80,19 @@ class Database:
     def sql(
         self, query: str, parameters: Parameters = None, tables: Mapping[str, Any] | None = None
     ) -> duckdb.DuckDBPyRelation:
+        relation = self.session().sql(query, parameters, tables=tables)
+        if relation is None:
+            raise QueryError(
+                "Temporary objects last only for this call. End it with a query that uses them, "
+                "or keep them in a store.sql_session()."
+            )
+        return relation
+
+    def session(self) -> "Session":
         with guard.query_errors():
             cursor = self._connection.cursor()
-            weakref.finalize(cursor, id, self)  # so that a relation keeps the functions alive
-            guard.require_reading(cursor, query)
-            for name, table in (tables or {}).items():
-                cursor.register(name, table)
-            return cursor.sql(query, params=parameters)
+        weakref.finalize(cursor, id, self)  # so that a relation keeps the functions alive
+        return Session(cursor)
 
     def close(self) -> None:
         self._connection.close()

@@ -1,11 +1,11 @@
-"""Refuses SQL that would write, and reports DuckDB's errors as ngramdb's."""
+"""Runs SQL that changes nothing but temporary objects, and reports DuckDB's errors as ours."""
 
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
@@ -20,50 +20,79 @@ _EXPLAIN = re.compile(
     rf"(?is){_COMMENTS}explain\b\s*(?:analy[sz]e\b|\(\s*(?:analy|format)[\w\s,]*\))?"
 )
 _QUERY_START = re.compile(rf"(?is){_COMMENTS}(?:pivot|select|from|with|\()")
-_WRITING_WORD = re.compile(
-    rb'(?i)copy|insert|update|delete|truncate|merge|"?enable_|"?json_execute'
+_CHANGE_START = re.compile(
+    rf"(?is){_COMMENTS}(?:create\s+(?:or\s+replace\s+)?temp(?:orary)?|drop|alter)"
+    r"\s+(?:table|view|macro|function)\b"
 )
+_ROW_CHANGES = ("INSERT", "UPDATE", "DELETE")
+_FILE_WORD = re.compile(rb'(?i)copy\b|"?(?:enable_logging|enable_profiling|json_execute)')
+_ROW_WORD = re.compile(rb"(?i)(?:insert|update|delete|truncate|merge)\b")
 _WRITING_NODE = re.compile(
     r'(?i)"type":"(?:COPY|INSERT|UPDATE|DELETE|MERGE)\w*_NODE"|^\{"error":true'
     r'|"function_name":"(?:enable_logging|enable_profiling|json_execute_serialized_sql)"'
 )
+_AS_TEXT = {"interval", "bit", "bignum", "variant", "union"}
+"""Types that Arrow would hand over in DuckDB's inner form, or that Parquet lacks."""
 _OUR_ERROR = re.compile(r"^.*Python exception occurred while executing the UDF: \w+: ")
+_READ_ONLY = (
+    "A store is read-only in SQL. Queries run, and you can make and change a TEMP TABLE, TEMP VIEW "
+    "or TEMP MACRO. Save a result with --output, or in Python with the relation's to_parquet."
+)
 
 
 def split_script(script: str) -> list[str]:
     with query_errors(), duckdb.connect() as connection:
-        return [statement.query for statement in _statements(connection, script)]
+        return [statement.query for statement in statements(connection, script)]
 
 
-def _statements(connection: duck.Connection, script: str) -> list[duckdb.Statement]:
-    if statements := connection.extract_statements(script):
-        return statements
+def statements(connection: duck.Connection, script: str) -> list[duckdb.Statement]:
+    script.encode()  # DuckDB would give a TypeError for text that is not Unicode
+    if found := connection.extract_statements(script):
+        return found
     raise QueryError("The query is empty. Try: FROM ngrams_1 LIMIT 10")
 
 
-def require_reading(connection: duck.Connection, script: str) -> None:
-    for statement in _statements(connection, script):
-        kind, text = statement.type.name, statement.query
-        if kind == "EXPLAIN" and (prefix := _EXPLAIN.match(text)):
-            require_reading(connection, text[prefix.end() :])
-        elif not _only_reads(connection, kind, text):
-            raise QueryError(
-                "A store is read-only in SQL: only queries such as SELECT, DESCRIBE and EXPLAIN "
-                "run. Name steps with WITH, and save a result with --output, or in Python with "
-                "the relation's to_parquet."
-            )
+def run(
+    connection: duck.Connection, statement: duckdb.Statement, parameters: Any = None
+) -> duckdb.DuckDBPyRelation | None:
+    """A query's relation, or None after a change to a temporary object."""
+    text = statement.query
+    if _only_reads(connection, statement):
+        return connection.sql(text, params=parameters)
+    is_change = statement.type.name in _ROW_CHANGES or _CHANGE_START.match(text)
+    if not is_change or _has_word(text, _FILE_WORD):
+        raise QueryError(_READ_ONLY)
+    connection.execute("BEGIN TRANSACTION READ ONLY")  # which leaves temporary objects writable
+    try:
+        connection.execute(text, parameters)
+    except BaseException as error:
+        connection.rollback()
+        if isinstance(error, duckdb.TransactionException):
+            raise QueryError(_READ_ONLY) from error
+        raise
+    connection.commit()
+    return None
 
 
-def _only_reads(connection: duck.Connection, kind: str, text: str) -> bool:
+def _only_reads(connection: duck.Connection, statement: duckdb.Statement) -> bool:
+    kind, text = statement.type.name, statement.query
+    if kind == "EXPLAIN" and (prefix := _EXPLAIN.match(text)):
+        explained = statements(connection, text[prefix.end() :])
+        return all(_only_reads(connection, inner) for inner in explained)
     # A PIVOT that finds its own columns is several statements.
     if kind != "SELECT" and not (kind == "MULTI" and _QUERY_START.match(text)):
         return False
-    content = text.encode()
-    if not any(_WRITING_WORD.match(content, start) for start, _ in duckdb.tokenize(text)):
+    if not _has_word(text, _FILE_WORD, _ROW_WORD):
         return True
     # A SELECT may hold a write in its WITH clause.
     ((tree,),) = connection.sql(f"SELECT json_serialize_sql({duck.literal(text)})").fetchall()
     return not _WRITING_NODE.search(tree)
+
+
+def _has_word(text: str, *words: re.Pattern[bytes]) -> bool:
+    """Outside strings and comments."""
+    content = text.encode()
+    return any(word.match(content, start) for start, _ in duckdb.tokenize(text) for word in words)
 
 
 @contextmanager
@@ -96,6 +125,19 @@ def read_batches(
                 raise
 
     with query_errors():
-        reader = relation.to_arrow_reader(rows)
+        reader = _with_plain_types(relation).to_arrow_reader(rows)
     rest = batches()
     return reader.schema, chain(list(islice(rest, 1)), rest)
+
+
+def _with_plain_types(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    kinds = [kind.id for kind in relation.types]
+    if _AS_TEXT.isdisjoint(kinds):
+        return relation
+    columns = (duckdb.SQLExpression(f"#{number}") for number in range(1, len(kinds) + 1))
+    return relation.select(
+        *(
+            (column.cast("VARCHAR") if kind in _AS_TEXT else column).alias(name)
+            for column, kind, name in zip(columns, kinds, relation.columns, strict=True)
+        )
+    )

@@ -2,6 +2,7 @@ import csv
 import io
 import os
 import pty
+import signal
 import subprocess
 import sys
 
@@ -49,6 +50,9 @@ def test_commands(cli, sam, tmp_path):
         (["sql", "FROM search('a b c d')", "--csv"], "the store's order is 3"),
         (["sql", "SELECT w1::INTEGER FROM ngrams_1"], "Could not convert"),
         (["sql", "SELECT perplexity('a', 'nope')"], "Error: There is no model 'nope'"),
+        (["sql", "SELECT 'infinity'::DATE"], "Cast it to text"),
+        (["sql", "SELECT 'caf\udce9'"], "UTF-8"),
+        (["sql", "SELECT 1; SELECT 2", "--output", "result.csv"], "one query"),
         (["sql", "SELECT 1", "--json", "--csv"], "not both"),
         (["sql", "SELECT 1", "--output", "result.xlsx"], ".parquet"),
     ],
@@ -64,6 +68,21 @@ def test_queries_on_standard_input(cli, sam, monkeypatch):
     script = "\ufeffSELECT ';' AS a;\r\n-- and\r\nSELECT 2 AS a, 3 AS a;\r\n"
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(script.encode())))
     assert cli("sql", sam, "--json").rows == [{"a": ";"}, {"a": 2, "a_1": 3}]
+
+
+def test_a_script_keeps_its_temporary_objects(cli, sam, tmp_path):
+    script = "CREATE TEMP TABLE t AS SELECT perplexity('I') > 1 AS fine; FROM t"
+    assert cli("sql", sam, script, "--json", "--output", "-").rows == [{"fine": True}]
+    assert cli("sql", sam, script, "--output", tmp_path / "t.parquet").status == 0
+    assert pq.read_table(tmp_path / "t.parquet").to_pylist() == [{"fine": True}]
+
+
+def test_types_of_duckdbs_own_are_written_as_text(cli, sam, tmp_path):
+    query = "SELECT INTERVAL 2 DAY AS a, '101'::BIT AS a, 7::BIGNUM AS b, 1 AS c"
+    expected = [{"a": "2 days", "a_1": "101", "b": "7", "c": 1}]
+    assert cli("sql", sam, query, "--json").rows == expected
+    assert cli("sql", sam, query, "--output", tmp_path / "t.parquet").status == 0
+    assert pq.read_table(tmp_path / "t.parquet").to_pylist() == expected
 
 
 def test_output_files(cli, sam, tmp_path):
@@ -135,3 +154,17 @@ def test_prompt(sam, tmp_path):
     assert "syntax error" in done.stderr
     assert '{"text": "a;\\nb", "n": 42}' in done.stdout
     assert (tmp_path / ".ngramdb_history").exists()
+
+
+def test_the_prompt_can_be_terminated(sam, tmp_path):
+    keyboard, terminal = pty.openpty()
+    command = [sys.executable, "-m", "ngramdb", "sql", sam]
+    environment = os.environ | {"HOME": str(tmp_path)}
+    with subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE, env=environment) as run:
+        try:
+            assert run.stdout.read(9) == b"ngramdb> "
+            run.terminate()
+            assert run.wait(10) == -signal.SIGTERM
+        finally:
+            os.close(keyboard)
+            os.close(terminal)

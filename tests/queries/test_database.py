@@ -27,6 +27,11 @@ def contents(store):
         "EXPLAIN ANALYZE COPY (SELECT 1) TO '{file}'",
         "EXPLAIN (ANALYZE) DROP VIEW ngrams_1",
         "WITH gone AS (DELETE FROM raw.words RETURNING *) FROM gone",
+        "CREATE TEMP TABLE t AS WITH saved AS (COPY (SELECT 1) TO '{file}') FROM saved",
+        "CREATE TEMP TABLE t AS WITH gone AS (DELETE FROM raw.words RETURNING *) FROM gone",
+        "CREATE TEMP VIEW v AS FROM enable_profiling(save_location := '{file}')",
+        "CREATE TABLE t AS SELECT 1",
+        "ALTER VIEW ngrams_1 RENAME TO gone",
         "ATTACH '{root}/new.db'",
         "EXPORT DATABASE '{root}'",
         "DROP VIEW ngrams_1",
@@ -43,6 +48,36 @@ def test_queries_cannot_write(make_store, query):
         store.sql(query.format(root=store.path, file=next(store.path.rglob("*.parquet"))))
     assert contents(store) == before
     assert store.sql("SELECT count FROM ngrams_1 WHERE w1 = 'Sam'").fetchall() == [(2,)]
+
+
+def test_a_session_keeps_temporary_objects(make_store):
+    store = make_store(SAM)
+    before, session = contents(store), store.sql_session()
+    assert session.sql("CREATE TEMP TABLE mine AS FROM next_words(?)", ["I"]) is None
+    session.sql("CREATE OR REPLACE TEMPORARY MACRO twice(n) AS 2 * n; DELETE FROM mine WHERE false")
+    session.sql("-- a note\nCREATE TEMP VIEW doubled AS SELECT word, twice(count) FROM mine")
+    for mistake in ("DROP VIEW ngrams_1", "INSERT INTO mine VALUES ('x', 'y')"):
+        with pytest.raises(QueryError):
+            session.sql(mistake)
+    session.sql("INSERT INTO mine VALUES ('copy', 5)")
+    assert session.sql("FROM doubled").fetchall() == [("am", 4), ("do", 2), ("copy", 10)]
+    with pytest.raises(QueryError, match="mine does not exist"):
+        store.sql("FROM mine")
+    with pytest.raises(QueryError, match="doubled does not exist"):
+        session.sql("DROP VIEW doubled; FROM doubled")
+    assert contents(store) == before
+
+
+def test_one_call_may_make_temporary_objects_for_its_query(make_store):
+    store, create = make_store(SAM), "CREATE TEMP TABLE mine AS FROM next_words('I')"
+    assert store.sql(f"{create}; SELECT sum(count) FROM mine").fetchall() == [(3,)]
+    with pytest.raises(QueryError, match="sql_session"):
+        store.sql(create)
+
+
+def test_sources_are_as_info_shows_them(make_store):
+    store = make_store(SAM)
+    assert store.sql("FROM sources").to_arrow_table().to_pylist() == store.info()["sources"]
 
 
 def test_reading_statements_run(make_store):
