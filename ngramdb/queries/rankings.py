@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ngramdb.errors import OptionError
 from ngramdb.queries import guard
 from ngramdb.queries.database import Database
-from ngramdb.queries.scans import spelled, statement, word_columns
+from ngramdb.queries.scans import Scans, spelled, statement, word_columns
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -51,6 +51,7 @@ def frequent_matches(database: Database, parts: list[str], limit: int | None) ->
 def collocations(
     database: Database, word: str | None, measure: str, min_count: int, limit: int | None
 ) -> pa.Table:
+    _require_word_counts(database.scans)
     pairs = "FROM raw.counts_2" if word is None else statement("pairs_with_word")
     query = statement("collocations", pairs=pairs, score=_choose(ASSOCIATION, measure))
     bigrams = sum(segment.words + segment.sentences for segment in database.scans.segments)
@@ -67,6 +68,7 @@ def keywords(
     limit: int | None,
 ) -> pa.Table:
     a, b = map(database.scans.of_source, sources)
+    _require_word_counts(a, b)
     query = statement(
         "keywords",
         words=word_columns(order),
@@ -78,6 +80,15 @@ def keywords(
         spelled=spelled("measured", order),
     )
     return _ranked(database, query, limit, words_a=a.words, words_b=b.words, min_count=min_count)
+
+
+def _require_word_counts(*compared: Scans) -> None:
+    for scans in compared:
+        if scans.segments and not scans.words:
+            raise OptionError(
+                f"Source {scans.sources[0]!r} has no counts of single words, which this measure "
+                "needs. Import its 1-grams too."
+            )
 
 
 def _choose(measures: Mapping[str, str], name: str) -> str:

@@ -107,3 +107,13 @@ def test_bad_options(make_store):
     ):
         with pytest.raises((OptionError, StoreError), match=message):
             ask()
+
+
+def test_measures_need_the_counts_of_words(make_store, tmp_path):
+    store = make_store(["a b"], order=2)
+    (tmp_path / "pairs.txt").write_text("a b\t50\nb c\t40\n")
+    store.import_counts(tmp_path / "pairs.txt", source="pairs")
+    with pytest.raises(OptionError, match="1-grams"):
+        store.collocations(source="pairs")
+    with pytest.raises(OptionError, match="1-grams"):
+        store.keywords("main", "pairs", order=2)
