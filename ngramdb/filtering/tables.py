@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ngramdb.filtering.json_text import TEXT, encode
 from ngramdb.filtering.spool import spooled
 
 ROW_GROUP_BYTES = 2**25
+EXACT_IN_FLOAT = 2**53
 
 
 class CommonColumns:
@@ -19,10 +21,15 @@ class CommonColumns:
     def __init__(self, last: Iterable[str]) -> None:
         self._types: dict[str, pa.DataType] = {}
         self._last = list(last)
+        self._with_long_integers: set[str] = set()
 
     def note(self, batch: pa.Table) -> pa.Table:
-        for field in batch.schema:
-            self._types[field.name] = _common(self._types.get(field.name, pa.null()), field.type)
+        for name, column in zip(batch.column_names, batch.columns, strict=True):
+            if pa.types.is_integer(column.type) and _exceeds_floats(column):
+                self._with_long_integers.add(name)
+            kind = _common(self._types.get(name, pa.null()), column.type)
+            rounds = kind == pa.float64() and name in self._with_long_integers
+            self._types[name] = pa.json_() if rounds or _has_empty_struct(kind) else kind
         return batch
 
     def conform(self, batch: pa.Table) -> pa.Table:
@@ -62,14 +69,23 @@ def write_parquet(batches: Iterator[pa.Table], file: BinaryIO) -> None:
 def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType:
     if one == other or pa.null() in (one, other):
         return other if one == pa.null() else one
-    strings = (pa.string(), TEXT, pa.string_view())
-    if one in strings and other in strings:
+    if all(kind in (pa.string(), TEXT) for kind in (one, other)):
         return TEXT
     if pa.types.is_signed_integer(one) and pa.types.is_signed_integer(other):
         return pa.int64()
-    if pa.types.is_floating(one) and pa.types.is_floating(other):
+    if all(pa.types.is_floating(kind) or pa.types.is_signed_integer(kind) for kind in (one, other)):
         return pa.float64()
     return pa.json_()
+
+
+def _exceeds_floats(integers: pa.ChunkedArray) -> bool:
+    return any(abs(end or 0) > EXACT_IN_FLOAT for end in pc.min_max(integers).as_py().values())
+
+
+def _has_empty_struct(kind: pa.DataType) -> bool:
+    """Parquet has no type for `{}`."""
+    inner = (kind.field(at).type for at in range(kind.num_fields))
+    return kind == pa.struct([]) or any(map(_has_empty_struct, inner))
 
 
 def _convert(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:

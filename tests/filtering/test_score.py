@@ -147,6 +147,31 @@ def test_names_that_clash(store, tmp_path, caplog):
     assert store.score(tmp_path / "a.jsonl")["original_oov"].to_pylist() == [None, 7]
 
 
+@pytest.mark.parametrize("repeats", [1, 9])
+def test_awkward_json_values_in_parquet(store, save, tmp_path, tiny_batches, repeats):
+    whole = {"text": "w1", "share": 1, "id": 2**60 + 1, "meta": {"links": [{}]}}
+    rows = [whole] * repeats + [whole | {"share": 0.5, "id": 0.5}]
+    store.score(save(rows), output=tmp_path / "out.parquet")
+    table = pq.read_table(tmp_path / "out.parquet").to_pydict()
+    assert table["share"] == [1.0] * repeats + [0.5]
+    assert table["id"] == [str(2**60 + 1)] * repeats + ["0.5"]
+    assert json.loads(table["meta"][0]) == whole["meta"]
+
+
+def test_whole_numbers_among_fractions(store, save):
+    rows = [{"text": "w1", "share": share} for share in (1, None, -2.5, 1e-20)]
+    assert store.score(save(rows))["share"].to_pylist() == [1.0, None, -2.5, 1e-20]
+
+
+def test_columns_of_view_types_can_be_filtered(store, tmp_path):
+    view = pa.string_view()
+    types = {"text": view, "raw": pa.binary_view(), "meta": pa.struct({"tags": pa.list_(view)})}
+    rows = [{"text": text, "raw": b"x", "meta": {"tags": ["a"]}} for text in ("", "w1")]
+    pq.write_table(pa.Table.from_pylist(rows, pa.schema(types)), tmp_path / "a.parquet")
+    kept = store.score(tmp_path / "a.parquet", keep_best=0.5)
+    assert kept.select(list(types)).to_pylist() == rows[1:]
+
+
 def test_fields_that_change_between_batches(store, save, tmp_path, tiny_batches):
     rows = [{"text": "w1", "n": 1, "x": None}] * 9 + [{"text": "w2", "n": "1", "x": 2, "new": []}]
     extra = save([{"text": "w3", "id": "007"}], "more.csv")
