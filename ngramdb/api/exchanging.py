@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from ngramdb.models.model import Model
     from ngramdb.text.files import AnyPath
     from ngramdb.toolchain.building import Builder
+
+log = logging.getLogger("ngramdb")
 
 
 class Exchanging(Modelling):
@@ -135,6 +138,8 @@ class Exchanging(Modelling):
         check_name("model", name)
         with self._write(**resources) as (transaction, chosen):
             yield Builder(name, kind, tokenizer, transaction, chosen.local())
+        if name == DEFAULT_MODEL:
+            log.warning("The default model no longer follows the counts, until you train it again.")
 
     def _backoff_model(self, name: str, action: str) -> Model:
         """Open a model, unless its n-grams and backoff weights leave something out."""

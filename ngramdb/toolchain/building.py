@@ -101,11 +101,15 @@ class Builder:
         batches: Sequence[Batch],
         make_levels: LevelMaker,
         parameters: dict[str, Any],
+        order: int | None = None,
     ) -> ModelRecord:
-        """`make_levels` gets a partition's table of each order from 2 to the highest with rows."""
+        """`make_levels` gets a partition's table of each order from 2 to the model's.
+
+        Without `order`, that is the highest with rows.
+        """
         surveyed = self.resources.map(_survey, batches, "Planning", block_memory)
         surveys = [survey for survey in surveyed if survey.rows]
-        order = max((survey.order for survey in surveys), default=1)
+        order = order or max((survey.order for survey in surveys), default=1)
         blocks = self._blocks(order, len(vocabulary), surveys, make_levels) if surveys else ()
         folder = self.transaction.new_folder("models")
         path = self.transaction.root / folder / INDEX_FILE

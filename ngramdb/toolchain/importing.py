@@ -54,8 +54,9 @@ class Importer:
         return self._build()
 
     def _build(self) -> ModelRecord:
+        order = len(self._file.counts)
         return self._builder.build(
-            self._vocabulary, self._unigram_log_probs, self._batches, self._make_levels, {}
+            self._vocabulary, self._unigram_log_probs, self._batches, self._make_levels, {}, order
         )
 
     def _read_file(self) -> None:

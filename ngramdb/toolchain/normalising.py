@@ -13,6 +13,7 @@ from ngramdb.text.special import BOS
 
 LEAST_MASS = 1e-7
 """A smaller remainder of float32 probabilities is only their rounding."""
+SUM_TOLERANCE = 1e-6
 
 
 def probabilities(log10s: np.ndarray) -> np.ndarray:
@@ -40,10 +41,17 @@ def normalise(levels: list[Level], unigram_log_probs: np.ndarray) -> list[Level]
         count = len(level.log_backoffs)
         contexts = np.repeat(np.arange(count), np.diff(level.starts))
         lower = _lower_log_probs(levels[:depth], unigram_log_probs, contexts, level.words)
-        left, lower_left = (
-            np.maximum(1 - run_sums(probabilities(log_probs), contexts, count), LEAST_MASS)
+        listed, lower_listed = (
+            run_sums(probabilities(log_probs), contexts, count)
             for log_probs in (level.log_probs, lower)
         )
+        # No weight helps if the followers take more than all, or leave no word to back off to.
+        is_stuck = (listed > 1) | ((lower_listed > 1 - SUM_TOLERANCE) & (listed > 0))
+        is_stuck &= abs(listed - 1) > SUM_TOLERANCE
+        if is_stuck.any():
+            level.log_probs[:] -= logarithms(np.where(is_stuck, listed, 1))[contexts]
+            listed[is_stuck] = 1
+        left, lower_left = (np.maximum(1 - mass, LEAST_MASS) for mass in (listed, lower_listed))
         level.log_backoffs[:] = logarithms(left / lower_left)
     return levels
 

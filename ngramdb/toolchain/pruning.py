@@ -80,7 +80,8 @@ class Pruner:
             return normalise(levels, unigram_log_probs)
 
         batches = [partial(_kept, stashed, least) for stashed in candidates]
-        limits = {name: value for name, value in asdict(self._limits).items() if value is not None}
+        given = {name: value for name, value in asdict(self._limits).items() if value is not None}
+        limits = {name: np.asarray(value).tolist() for name, value in given.items()}  # for JSON
         parameters = {"pruned_from": self._model.name} | limits
         vocabulary = Vocabulary(index.words)
         return self._builder.build(vocabulary, unigram_log_probs, batches, make_levels, parameters)

@@ -83,3 +83,11 @@ def test_never_overwrites_the_store(make_store, tmp_path):
             store.export(own)
     with pytest.raises(OptionError, match="same file"):
         store.export(tmp_path / "m", words=tmp_path / "m")
+
+
+def test_empty_orders_survive_a_round_trip(make_store, tmp_path):
+    store = make_store(["a b", "b"], order=8)
+    store.export(tmp_path / "a.arpa")
+    again = store.import_arpa(tmp_path / "a.arpa", "again")
+    assert list(again.ngrams) == [5, 4, 3, 1, 0, 0, 0, 0]
+    assert again.score("a b b a") == pytest.approx(store.model().score("a b b a"))

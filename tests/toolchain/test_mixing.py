@@ -95,3 +95,18 @@ def test_other_mistakes(store, tmp_path):
         store.mix(["a", "b"], "mixed", [0.5, 0.5], tmp_path / "empty.txt")
     with pytest.raises(OptionError, match="at least two"):
         store.mix(["a"], "mixed")
+
+
+@pytest.mark.parametrize("followers", [["a", "</s>"], ["a", "</s>", "<unk>"]])
+@pytest.mark.parametrize("log_prob", [-1, -0.1])
+def test_parts_that_do_not_sum_to_one(empty_store, tmp_path, followers, log_prob):
+    bigrams = "".join(f"{log_prob} a {word}\n" for word in followers)
+    (tmp_path / "a.arpa").write_text(
+        f"\\data\\\nngram 1=3\nngram 2={len(followers)}\n"
+        f"\\1-grams:\n-0.5 a\n-0.5 </s>\n-0.5 <unk>\n\\2-grams:\n{bigrams}\\end\\\n"
+    )
+    empty_store.import_arpa(tmp_path / "a.arpa", "a")
+    has_room = log_prob == -1 and "<unk>" not in followers
+    for model in (empty_store.mix(["a", "a"], "mixed"), empty_store.prune("a", "pruned", 0)):
+        assert model.prob("a", "a") == pytest.approx(0.1 if has_room else 1 / len(followers))
+        assert model.distribution("a").sum() == pytest.approx(1, abs=1e-5)

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 
 from ngramdb.errors import OptionError
@@ -66,3 +67,13 @@ def test_threshold_zero_changes_nothing(lines, order, make_store):
 def test_bad_limits(limits, make_store):
     with pytest.raises(OptionError, match=r"--threshold|--max-ngrams"):
         make_store(SAM).prune("default", "p", **limits)
+
+
+def test_replacing_the_default_model_gives_a_notice(make_store, caplog):
+    make_store(["a b", "b"]).prune("default", "default", threshold=0.1)
+    assert "no longer follows the counts" in caplog.text
+
+
+def test_a_limit_may_be_a_numpy_number(make_store):
+    pruned = make_store(["a b", "b"]).prune("default", "small", max_ngrams=np.int64(5))
+    assert pruned.summary()["max_ngrams"] == sum(pruned.ngrams) == 5
