@@ -61,12 +61,11 @@ class Querying(Modelling):
 
     def backoff(self, ngram: str | Sequence[str], source: Sources = None) -> pa.Table:
         """The counts of each suffix of a text or a list of tokens, longest first."""
-        from ngramdb.queries.guard import query_errors
+        from ngramdb.queries.guard import read_table
 
         tokens = self.tokenizer.split(ngram) if isinstance(ngram, str) else list(ngram)
         steps = self.sql("FROM raw.backoff(?::VARCHAR[])", [tokens], source=source)
-        with query_errors():
-            return steps.to_arrow_table()
+        return read_table(steps)
 
     def top(self, order: int = 1, limit: int | None = 20, *, source: Sources = None) -> pa.Table:
         """The most frequent n-grams of one order."""

@@ -1,8 +1,8 @@
 """Runs SQL that changes nothing but temporary objects, and reports DuckDB's errors as ours."""
 
 import re
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
@@ -64,7 +64,7 @@ def run(
         raise QueryError(_READ_ONLY)
     connection.execute("BEGIN TRANSACTION READ ONLY")  # which leaves temporary objects writable
     try:
-        connection.execute(text, parameters)
+        _cancellable(connection, connection.execute, text, parameters)
     except BaseException as error:
         connection.rollback()
         if isinstance(error, duckdb.TransactionException):
@@ -108,6 +108,11 @@ def query_errors(*others: type[Exception]) -> Iterator[None]:
         raise QueryError(message) from error
 
 
+def read_table(relation: duckdb.DuckDBPyRelation) -> "pa.Table":
+    with query_errors():
+        return _cancellable(relation._con, relation.to_arrow_table)
+
+
 def read_batches(
     relation: duckdb.DuckDBPyRelation, rows: int
 ) -> tuple["pa.Schema", Iterator["pa.RecordBatch"]]:
@@ -115,19 +120,26 @@ def read_batches(
     import pyarrow as pa
 
     def batches() -> Iterator[pa.RecordBatch]:
-        # Arrow's wait for a batch is deaf to Ctrl-C, so another thread does the waiting.
-        with query_errors(OSError, pa.ArrowException), reader, ThreadPoolExecutor(1) as pool:
-            try:
-                while (batch := pool.submit(next, reader, None).result()) is not None:
-                    yield batch
-            except KeyboardInterrupt:
-                relation._con.interrupt()
-                raise
+        with query_errors(OSError, pa.ArrowException), reader:
+            while (batch := _cancellable(relation._con, next, reader, None)) is not None:
+                yield batch
 
     with query_errors():
-        reader = _with_plain_types(relation).to_arrow_reader(rows)
+        reader = _cancellable(relation._con, _with_plain_types(relation).to_arrow_reader, rows)
     rest = batches()
     return reader.schema, chain(list(islice(rest, 1)), rest)
+
+
+def _cancellable(connection: duck.Connection, call: Callable[..., Any], *arguments: Any) -> Any:
+    """Arrow's waits, and some of DuckDB's, are deaf to Ctrl-C, so another thread does them."""
+    with ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(call, *arguments)
+        try:
+            return outcome.result()
+        finally:
+            while not outcome.done():  # the query may not have begun yet
+                connection.interrupt()
+                wait([outcome], timeout=0.05)
 
 
 def _with_plain_types(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:

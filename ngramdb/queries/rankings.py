@@ -101,5 +101,4 @@ def _choose(measures: Mapping[str, str], name: str) -> str:
 def _ranked(database: Database, query: str, limit: int | None, **values: Any) -> pa.Table:
     if limit is not None and limit < 1:
         raise OptionError(f"--limit must be at least 1, not {limit}.")
-    with guard.query_errors():
-        return database.sql(query, values | {"limit": limit}).to_arrow_table()
+    return guard.read_table(database.sql(query, values | {"limit": limit}))

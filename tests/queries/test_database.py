@@ -1,6 +1,9 @@
 import gc
+import os
+import signal
 import subprocess
 import sys
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +14,7 @@ import pytest
 
 import ngramdb
 from ngramdb.errors import QueryError
+from ngramdb.queries.guard import read_batches
 from tests.reference import SAM, Reference, count_ngrams, random_lines
 
 
@@ -73,6 +77,16 @@ def test_one_call_may_make_temporary_objects_for_its_query(make_store):
     assert store.sql(f"{create}; SELECT sum(count) FROM mine").fetchall() == [(3,)]
     with pytest.raises(QueryError, match="sql_session"):
         store.sql(create)
+
+
+@pytest.mark.parametrize("start", ["", "CREATE TEMP TABLE endless AS "])
+def test_ctrl_c_ends_only_the_statement(make_store, start):
+    session = make_store(SAM).sql_session()
+    session.sql("CREATE TEMP TABLE mine AS SELECT 42")
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        read_batches(session.sql(f"{start}SELECT sum(hash(i)) FROM range(1e10::BIGINT) t(i)"), 10)
+    assert session.sql("FROM mine").fetchall() == [(42,)]
 
 
 def test_sources_are_as_info_shows_them(make_store):
