@@ -1,6 +1,7 @@
 """CSV and TSV files with a header. Every cell stays text."""
 
 import csv
+import logging
 import statistics
 from collections import deque
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
 _NO_DELIMITER = "\ud800"  # cannot occur in decoded text
 _HEAD_LINES = 30
 _QUOTING = 'Put a cell in quotes if it has a delimiter or a quote, and write that quote as ""'
+
+log = logging.getLogger("ngramdb")
 
 
 def records(source: Source, format: str, keep_fields: bool) -> Iterator[Records]:
@@ -37,6 +40,12 @@ def records(source: Source, format: str, keep_fields: bool) -> Iterator[Records]
     column = names.index(source.choose_field(names, [name for name in names if name.strip()]))
     if len(names) == 1:
         delimiter = _NO_DELIMITER
+        if source.options.field is None and len(names[0].split()) > 1:
+            log.warning(
+                "%s: %r was taken as the header, not as text. If it has none, give --format text.",
+                source.name,
+                names[0][:60],
+            )
     rows = _rows(chain(head[start + 1 :], lines), start + 2, delimiter, len(names), format == "tsv")
 
     batch: list[list[str]] = []

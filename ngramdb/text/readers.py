@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ngramdb.errors import OptionError
+from ngramdb.errors import InputError, OptionError
 from ngramdb.text import buffers, plain
 from ngramdb.text.files import STANDARD_STREAM, AnyPath, display_name, extension_of, format_of
 from ngramdb.text.options import ReadOptions
 from ngramdb.text.source import Records, Source
 
 __all__ = ["Reader", "Records"]
+_ARCHIVES = (".tar", ".tgz", ".zip", ".7z")
 
 
 class Reader:
@@ -29,6 +30,8 @@ class Reader:
     ) -> None:
         self.path = Path(path)
         self.format = options.format or format_of(self.path)
+        if not options.format and extension_of(path) in _ARCHIVES:  # tar would pass for text
+            raise InputError(f"{path} is an archive. Unpack it, and name the files or the folder.")
         is_named = options.format or self.format != "text" or extension_of(path) == ".txt"
         if options.field is not None and not is_named:  # as text, its syntax would count as words
             raise OptionError(

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,18 @@ def test_a_field_of_a_pipe_needs_a_format(cli, monkeypatch):
     ingest = ("ingest", "store", "-", "--field", "body", "--json")
     assert "Give --format" in cli(*ingest).err
     assert cli(*ingest, "--format", "jsonl").rows[0]["words"] == 2
+
+
+def test_the_headers_of_an_archive_are_not_counted(cli):
+    with tarfile.open("sam.tar.gz", "w:gz") as archive:
+        archive.add("sam.txt")
+    assert "Unpack it" in cli("ingest", "store", "sam.tar.gz").err
+
+
+def test_a_sentence_is_not_taken_as_a_header_in_silence(cli):
+    Path("sam.txt").rename("sam.csv")
+    assert "'I am Sam' was taken as the header" in cli("ingest", "one", "sam.csv").err
+    assert cli("ingest", "two", "sam.csv", "--format", "text", "--json").rows[0]["words"] == 14
 
 
 @pytest.mark.parametrize(

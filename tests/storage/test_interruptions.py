@@ -131,7 +131,7 @@ def fill_disk(event, arguments):
 
 
 FAULTS = {
-    "kill": (lambda *_: os.kill(os.getpid(), signal.SIGKILL), 4, {"died"}),
+    "kill": (lambda *_: os.kill(os.getpid(), signal.SIGKILL), 7, {"died"}),
     "ctrl-c": (lambda *_: os.kill(os.getpid(), signal.SIGINT), 17, {"interrupted"}),
     "full disk": (fill_disk, 17, {"refused", "recovered"}),
 }

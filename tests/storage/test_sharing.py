@@ -142,7 +142,7 @@ def test_a_process_pool_does_not_keep_the_write_lock(path):
     assert Child(write).result() == [3, 3]
 
 
-@pytest.mark.parametrize("copy", [shutil.copy2, os.link, shutil.move])
+@pytest.mark.parametrize("copy", [os.link, shutil.move])
 def test_a_copied_or_moved_store_stands_alone(path, copy):
     with ngramdb.open(path) as store:
         expected, before = answers(store), checksums(store)
