@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from environment import install, run
+from environment import VENV, install, run
 
 
 def ngramdb(folder: Path, *arguments: str) -> None:
@@ -22,8 +22,11 @@ def main() -> None:
         type=Path,
         help="text with a sentence on each line (default: Python's own language reference)",
     )
-    parser.epilog = "Options after the file, such as --encoding or --field, say how to read it."
-    options, reading = parser.parse_known_args()
+    parser.add_argument("--encoding", default="utf-8", help="the file's encoding")
+    parser.add_argument("--field", help="the field that holds the text, in rows with several")
+    options = parser.parse_args()
+    field = ["--field", options.field] if options.field else []
+    reading = ["--encoding", options.encoding, *field]
     install("--editable", ".")
     print("The first run compiles a few kernels, once. That takes some seconds.")
     with tempfile.TemporaryDirectory() as name:
@@ -31,11 +34,18 @@ def main() -> None:
         text = options.file.resolve() if options.file else folder / "python-reference.txt"
         if not options.file:
             text.write_text("\n".join(topics.values()), encoding="utf-8")
-        ngramdb(folder, "split", str(text), "--output", ".", "--dev", "0", *reading)
-        ngramdb(folder, "ingest", "store", "train.txt", "--order", "5")
+        ngramdb(folder, "split", str(text), "--output", "parts", "--dev", "0", *reading)
+        train, test = (next(folder.glob(f"parts/{part}.*")) for part in ("train", "test"))
+        if not (train.stat().st_size and test.stat().st_size):
+            print(
+                "\nThe text is too short to hold some out, so the model is tested on its own text."
+            )
+            train = test = max(train, test, key=lambda part: part.stat().st_size)
+        ngramdb(folder, "ingest", "store", f"parts/{train.name}", "--order", "5", *field)
         ngramdb(folder, "top", "store", "--order", "2", "--limit", "5")
-        ngramdb(folder, "perplexity", "store", "test.txt")
+        ngramdb(folder, "perplexity", "store", f"parts/{test.name}", *field)
         ngramdb(folder, "sample", "store", "--count", "5", "--seed", "1", "--max-words", "25")
+    print(f"\nTo go on, run {VENV}/bin/ngramdb --help, or follow docs/tutorial.md.")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import re
 import signal
 import sys
 from importlib import import_module
@@ -12,6 +13,7 @@ import typer
 from ngramdb.cli.output import notify
 from ngramdb.errors import NgramdbError
 
+USAGE_ERROR = 2
 TOPICS = {
     "ingesting": ["ingest", "info"],
     "querying": ["count", "top", "search", "collocations", "keywords", "overlap", "sql", "schema"],
@@ -65,6 +67,11 @@ class _Notices(logging.Handler):
         notify(record.getMessage())
 
 
+def _is_text(argument: str) -> bool:
+    """Whether it begins like an option, but cannot be a misspelt one."""
+    return bool(re.fullmatch(r"-[^-].*|--[^a-z].*", argument))
+
+
 def run(arguments: list[str]) -> int:
     """Run one command, and return its exit status."""
     log, notices = logging.getLogger("ngramdb"), _Notices()
@@ -72,6 +79,8 @@ def run(arguments: list[str]) -> int:
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="ngramdb")
     except SystemExit as ending:
+        if ending.code == USAGE_ERROR and "--" not in arguments and any(map(_is_text, arguments)):
+            notify("Put -- before text that begins with a dash.")
         return int(ending.code or 0)
     except (NgramdbError, OSError) as error:
         notify(f"Error: {error}")

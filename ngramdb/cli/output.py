@@ -10,8 +10,6 @@ from itertools import chain, islice
 from numbers import Number
 from typing import Any
 
-from ngramdb.errors import OptionError
-
 Row = Mapping[str, Any]
 MEASURED_ROWS = 1000
 """A table streams: its columns are as wide as its first rows need."""
@@ -19,11 +17,6 @@ WIDEST_PADDING = 60
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
-
-
-def check_format(as_json: bool, as_csv: bool) -> None:
-    if as_json and as_csv:
-        raise OptionError("Give --json or --csv, not both.")
 
 
 def print_rows(

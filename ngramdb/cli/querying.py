@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 import ngramdb
 from ngramdb.cli import options as o
-from ngramdb.cli.output import check_format, print_rows
+from ngramdb.cli.output import print_rows
 from ngramdb.errors import InputError, OptionError
 
 BATCH_ROWS = 2**17
@@ -196,7 +196,6 @@ def sql(
     from ngramdb.queries.guard import read_batches, split_script
     from ngramdb.storage.outputs import check_output
 
-    check_format(json, csv)
     with ngramdb.open(store, memory=memory, threads=threads, temp_dir=temp_dir) as opened:
         session = opened.sql_session(source=source)
 

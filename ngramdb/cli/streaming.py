@@ -40,7 +40,6 @@ def _conversion_errors() -> Iterator[None]:
 
 @_conversion_errors()
 def print_batches(schema: pa.Schema, batches: Iterable[Batch], as_json: bool, as_csv: bool) -> None:
-    output.check_format(as_json, as_csv)
     if as_json or as_csv:
         with open_output(STANDARD_STREAM) as file:
             (_write_json if as_json else _write_csv)(file, schema, batches)
@@ -50,7 +49,6 @@ def print_batches(schema: pa.Schema, batches: Iterable[Batch], as_json: bool, as
 
 
 def file_format(path: Path, as_json: bool, as_csv: bool) -> str:
-    output.check_format(as_json, as_csv)
     format = "jsonl" if as_json else "csv" if as_csv else format_of(path)
     if format not in _WRITERS or format_of(path) not in (format, "text"):
         raise OptionError(

@@ -21,13 +21,12 @@ PREFIX = "original_"
 """Goes before the name of a field that a score, or an earlier field, has taken."""
 _UNPARSED = pa.field("", TEXT, metadata={"holds": "JSON objects"})
 _FITS_A_FLOAT = r"^-?(\d{1,15}$|\d+[.e])"
-_PLAIN_TYPES = ((pa.string_view(), TEXT), (pa.binary_view(), pa.large_binary()))
 _QUOTE, _BACKSLASH, _COMMA, _BRACE, _END_BRACE, _BRACKET, _END_BRACKET = b'"\\,{}[]'
 
 
 def fields_of(records: Records) -> pa.Table:
     if not isinstance(records, jsonl.Objects):
-        return records.fields.cast(pa.schema(map(_without_views, records.fields.schema)))
+        return records.fields
     lines = buffers.lines_with_ends(records.block)
     return pa.Table.from_arrays([lines], schema=pa.schema([_UNPARSED]))
 
@@ -58,18 +57,6 @@ def as_json_lines(batch: pa.Table) -> memoryview:
         return buffers.content(concatenate("{", *members(names, columns), "}\n"))
     unclosed = pc.binary_slice(columns[0].view(pa.large_binary()), 0, -len("}\n")).view(TEXT)
     return buffers.content(concatenate(unclosed, ",", *members(names[1:], columns[1:]), "}\n"))
-
-
-def _without_views(field: pa.Field) -> pa.Field:
-    """Arrow cannot filter its view types."""
-    kind = field.type
-    if pa.types.is_struct(kind):
-        return field.with_type(pa.struct(map(_without_views, kind)))
-    if pa.types.is_list(kind):
-        return field.with_type(pa.list_(_without_views(kind.value_field)))
-    if pa.types.is_large_list(kind):
-        return field.with_type(pa.large_list(_without_views(kind.value_field)))
-    return next((field.with_type(plain) for view, plain in _PLAIN_TYPES if kind == view), field)
 
 
 def _widen_numbers(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

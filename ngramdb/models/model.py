@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 import numpy as np
 
-from ngramdb.errors import OptionError
+from ngramdb.errors import OptionError, StoreError
 from ngramdb.models import scoring
 from ngramdb.models.index import INDEX_FILE, Index
 from ngramdb.models.scores import Evaluation, TokenScore, perplexity_of
@@ -50,6 +50,11 @@ class Model:
         self._address = self.index.address
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        if not self.index.path.exists():
+            raise StoreError(
+                f"Model {self.name!r} was replaced or dropped after it was opened, so it cannot be "
+                "sent to another process. Open it again with store.model()."
+            )
         return Model, (self._root, self.record, self._resources)
 
     def __repr__(self) -> str:

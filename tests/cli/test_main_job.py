@@ -93,3 +93,9 @@ def test_progress_shows_on_a_terminal_only():
     os.close(terminal)
     assert b"Counting" in os.read(screen, 10_000)
     os.close(screen)
+
+
+def test_text_that_begins_with_a_dash(cli, store):
+    assert "Put -- before text" in cli("count", store, "-- I").err
+    assert "Put -- before text" not in cli("count", store, "I", "--jsno").err
+    assert cli("count", store, "--json", "--", "-- I").rows == [{"ngram": "-- I", "count": 0}]

@@ -88,3 +88,12 @@ def test_models_pickle_by_reference_and_serve_threads(model):
     assert len(pickled) < model.index.size / 10
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(pickle.loads(pickled).score, TEXTS)) == list(map(model.score, TEXTS))
+
+
+def test_a_replaced_model_still_scores_but_cannot_be_sent(make_store):
+    store = make_store(SAM)
+    old = store.model()
+    store.train(order=1)
+    assert old.score("I am Sam") == approx(Reference(SAM, 3).score("I am Sam"))
+    with pytest.raises(ngramdb.NgramdbError, match="was replaced or dropped"):
+        pickle.dumps(old)

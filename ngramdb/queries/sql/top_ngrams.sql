@@ -6,7 +6,7 @@ WITH leaders AS (
         SELECT min(count) FROM (SELECT count FROM raw.counts_{n} ORDER BY count DESC LIMIT $limit)
     )
 )
-SELECT concat_ws(' ', {words}) AS ngram, count, 1e6 * count / $words AS per_million
+SELECT concat_ws(' ', {words}) AS ngram, count, 1e6 * count / nullif($words, 0) AS per_million
 FROM {spelled}
 ORDER BY count DESC, ngram
 LIMIT $limit
