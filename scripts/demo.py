@@ -37,9 +37,7 @@ def main() -> None:
         ngramdb(folder, "split", str(text), "--output", "parts", "--dev", "0", *reading)
         train, test = (next(folder.glob(f"parts/{part}.*")) for part in ("train", "test"))
         if not (train.stat().st_size and test.stat().st_size):
-            print(
-                "\nThe text is too short to hold some out, so the model is tested on its own text."
-            )
+            print("\nThe text is too short to hold some out, so it is its own test text.")
             train = test = max(train, test, key=lambda part: part.stat().st_size)
         ngramdb(folder, "ingest", "store", f"parts/{train.name}", "--order", "5", *field)
         ngramdb(folder, "top", "store", "--order", "2", "--limit", "5")

@@ -114,12 +114,16 @@ class StoreFolder:
                         yield transaction
                 finally:
                     self._is_writing = False
-                    self._end(made_root)
+                    self._end()
         except OSError as error:
             raise StoreError(
                 f"Cannot write to {self.root}: {error}. The store is intact. "
                 "Check the permissions and the free disk space, and try again."
             ) from error
+        finally:
+            if made_root and not is_store(self.root):
+                with suppress(OSError):  # a waiting writer may have moved in
+                    self.root.rmdir()
 
     def _begin(self, temp_dir: Path | None) -> Transaction:
         if self._first_state and not is_store(self.root):
@@ -146,7 +150,7 @@ class StoreFolder:
         scratch.resolve().mkdir(parents=True)
         return Transaction(self.root, path, self.state, scratch.resolve())
 
-    def _end(self, made_root: bool) -> None:
+    def _end(self) -> None:
         if is_store(self.root):
             self.refresh()
             with suppress(OSError):  # the write has happened, and the next one sweeps again
@@ -158,9 +162,6 @@ class StoreFolder:
                 shutil.rmtree(self.root / name, ignore_errors=True)
             (self.root / UNBORN_CATALOG).unlink()
         (self.root / WRITE_LOCK).unlink(missing_ok=True)
-        if made_root:
-            with suppress(OSError):  # a waiting writer may have moved in
-                self.root.rmdir()
 
     def _sweep(self, current: State) -> None:
         catalog.draft_of(self.root / CATALOG).unlink(missing_ok=True)

@@ -2,10 +2,11 @@
 
 import os
 import re
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -55,6 +56,21 @@ def parse_size(size: int | str) -> int:
         raise OptionError(f"{size!r} is not a memory size. Write it like 2GB or 800MB.")
     number, unit, binary = match.groups()
     return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(unit or " "))
+
+
+@contextmanager
+def _thread_pool(threads: int) -> Iterator[Executor]:
+    """A pool forgets a thread if Ctrl-C comes as it starts one, so this keeps its own list."""
+    started: list[threading.Thread] = []
+    pool = ThreadPoolExecutor(
+        threads, initializer=lambda: started.append(threading.current_thread())
+    )
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        for thread in started:
+            thread.join()
 
 
 @dataclass(frozen=True)
@@ -108,7 +124,7 @@ class Resources:
         """
         total = len(tasks) if isinstance(tasks, Sized) else None
         pending: deque[tuple[Future[Result], int]] = deque()
-        pool = nullcontext(self.executor) if self.executor else ThreadPoolExecutor(self.threads)
+        pool = nullcontext(self.executor) if self.executor else _thread_pool(self.threads)
         bar = progress(description, total) if description else nullcontext(lambda done: None)
         with pool as executor, bar as report:
             try:

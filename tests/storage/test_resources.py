@@ -43,3 +43,22 @@ def test_a_vocabulary_that_cannot_fit_is_refused(tmp_path, monkeypatch):
     assert store.ingest_texts(text, memory="2GB").words == 97
     with pytest.raises(OptionError, match="Raise --memory"):
         store.train(memory="1GB")
+
+
+def test_no_task_outlives_a_ctrl_c_that_comes_as_its_thread_starts(monkeypatch):
+    begun, ended, start = threading.Event(), threading.Event(), threading.Thread.start
+
+    def work(task):
+        begun.set()
+        time.sleep(0.1)
+        ended.set()
+
+    def interrupted_start(thread):
+        start(thread)
+        begun.wait()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", interrupted_start)
+    with pytest.raises(KeyboardInterrupt):
+        list(Resources().map(work, [1]))
+    assert ended.is_set()
