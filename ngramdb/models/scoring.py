@@ -22,6 +22,9 @@ LONGEST_HISTORY = 127
 BATCH = 96
 """Tokens that walk the trie together, so that their cache misses overlap."""
 SHORT_BYTES = 2000
+CACHED_WORDS = 500_000
+"""A larger vocabulary misses the cache so often that it pays to read the text twice."""
+LOOKAHEAD_BYTES = 256
 STACK_TOKENS = 2 * SHORT_BYTES
 LOG10_PROB, TOKENS, OOV, KNOWN_LOG10_PROB, ZERO_PROB_TOKENS, SENTENCES, TOTALS = range(7)
 
@@ -30,6 +33,16 @@ LOG10_PROB, TOKENS, OOV, KNOWN_LOG10_PROB, ZERO_PROB_TOKENS, SENTENCES, TOTALS =
 def _most_tokens(text_bytes: int, records: int) -> int:
     """A sentence of one letter has three tokens."""
     return 3 * (text_bytes + records) // 2 + 3
+
+
+@inline
+def _prefetch_words(model: int, text: Any, at: int, limit: int) -> int:
+    slots, count = trie.section(model, trie.WORD_SLOTS), trie.field(model, trie.WORD_SLOT_COUNT)
+    while at < limit:
+        end, key = words.scan_word(text, at, limit)
+        prefetch(slots + words.SLOT_BYTES * words.home_slot(key, count))
+        at = end + 1
+    return at
 
 
 @inline
@@ -42,7 +55,10 @@ def _encode(
     """
     table = trie.word_table(model)
     seen, marked = 0, False
+    ahead = at if trie.field(model, trie.WORD_COUNT) > CACHED_WORDS else limit + 1
     while at <= limit:
+        if ahead <= at:
+            ahead = _prefetch_words(model, text, at, min(at + LOOKAHEAD_BYTES, limit))
         if at < limit and not words.is_separator(text[at]):
             end, key = words.scan_word(text, at, limit)
             word = max(words.find_word(table, text, at, end, key)[0], UNK)

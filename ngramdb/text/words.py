@@ -13,6 +13,7 @@ from ngramdb.compiled import inline, kernel, pointer
 from ngramdb.text.special import BOS, EOS
 
 KEY_BYTES = 8
+SLOT_BYTES = 16
 LINE_ENDS = 1 << ord("\n") | 1 << ord("\r")
 SEPARATORS = 1 << ord(" ") | 1 << ord("\t") | 1 | LINE_ENDS
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)

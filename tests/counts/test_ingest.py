@@ -64,7 +64,9 @@ def test_a_vocabulary_above_21_bits(make_store):
     last = f"{size - 3} {size - 2} {size - 1}"
     assert store.sql("SELECT count(*) FROM vocabulary").fetchall() == [(size + 3,)]
     assert (store.count(last), store.count(f"{size - 3} {size - 2} 0")) == (1, 0)
-    assert store.train(smoothing="mle").prob(str(size - 1), f"{size - 3} {size - 2}") == 1
+    model = store.train(smoothing="mle")
+    assert model.prob(str(size - 1), f"{size - 3} {size - 2}") == 1
+    assert model.score(f"{size - 4} {last}\n" * 20) == pytest.approx(20 * np.log10(4 / size))
 
 
 def test_long_words_that_share_their_ends_stay_apart(make_store):
