@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ngramdb import kenlm as adapter
-from ngramdb.text.files import open_input
+from ngramdb.text.files import read_chunks
 from tests.reference import METHODS, Reference, options_for, random_lines
 
 ODD = [
@@ -25,8 +25,7 @@ def models(request, small_store, data, tmp_path_factory):
     kenlm = pytest.importorskip("kenlm")
     name, options = request.param
     arpa = tmp_path_factory.mktemp("kenlm") / "model.arpa"
-    with open_input(next(data.glob(f"small/{name}*.arpa.zst"))) as file:
-        arpa.write_bytes(file.read())
+    arpa.write_bytes(b"".join(read_chunks(next(data.glob(f"small/{name}*.arpa.zst")))))
     small_store.train(name, **options)
     return adapter.Model(small_store.path, name), kenlm.Model(str(arpa))
 

@@ -1,14 +1,13 @@
 """Finding input files, and opening files by their extension."""
 
 import glob
-import io
 import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from ngramdb.errors import InputError, OptionError
 from ngramdb.text.compression import CODECS, decompress
@@ -119,32 +118,6 @@ def read_chunks(path: Path, on_read: Callable[[int], None] = lambda _: None) -> 
 
     codec = CODECS.get(path.suffix.lower())
     return decompress(stored(), codec, str(path)) if codec else stored()
-
-
-class _ChunkStream(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
-        self._rest = memoryview(next(chunks, b""))  # a missing file fails on opening
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(rest))
-        buffer[:size], self._rest = rest[:size], rest[size:]
-        return size
-
-    def close(self) -> None:
-        self._chunks = iter(())  # dropping the generator closes its file
-        super().close()
-
-
-@contextmanager
-def open_input(path: AnyPath) -> Iterator[BinaryIO]:
-    """A file's decompressed bytes. Reading a truncated or corrupt file raises InputError."""
-    with io.BufferedReader(_ChunkStream(read_chunks(Path(path)))) as file:
-        yield file
 
 
 @contextmanager

@@ -8,15 +8,14 @@ from pathlib import Path
 import pytest
 
 from ngramdb.errors import InputError, OptionError
-from ngramdb.text.files import expand, open_input, open_output
+from ngramdb.text.files import expand, open_output, read_chunks
 
 CODECS = [".gz", ".bz2", ".xz", ".zst"]
 TEXT = b"".join(b"line %d\n" % number for number in range(150))
 
 
 def read(path):
-    with open_input(path) as file:
-        return file.read()
+    return b"".join(read_chunks(Path(path)))
 
 
 def write(path, data):

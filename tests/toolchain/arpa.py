@@ -4,13 +4,13 @@ import itertools
 
 import pytest
 
-from ngramdb.text.files import open_input
+from ngramdb.text.files import read_chunks
 
 
 def read_arpa(path):
     """Each n-gram of a tab-separated file, with its log10 probability and backoff."""
-    with open_input(path) as file:
-        lines = [line.split("\t") for line in file.read().decode().split("\n") if "\t" in line]
+    text = b"".join(read_chunks(path)).decode()
+    lines = [line.split("\t") for line in text.split("\n") if "\t" in line]
     ngrams = {tuple(f[1].split(" ")): (float(f[0]), float(f[2]) if f[2:] else 0.0) for f in lines}
     assert len(ngrams) == len(lines)
     return ngrams

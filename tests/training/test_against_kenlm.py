@@ -5,13 +5,12 @@ import pytest
 from pytest import approx
 
 from ngramdb.models import rows
-from ngramdb.text.files import open_input
+from ngramdb.text.files import read_chunks
 from tests.reference import random_lines
 
 
 def arpa_entries(path):
-    with open_input(path) as file:
-        lines = [line.split("\t") for line in file.read().decode().split("\n")]
+    lines = [line.split("\t") for line in b"".join(read_chunks(path)).decode().split("\n")]
     return {f[1]: (float(f[0]), float(f[2]) if len(f) > 2 else 0) for f in lines if len(f) > 1}
 
 
