@@ -5,13 +5,8 @@ import pytest
 from pytest import approx
 
 from ngramdb.models import rows
-from ngramdb.text.files import read_chunks
 from tests.reference import random_lines
-
-
-def arpa_entries(path):
-    lines = [line.split("\t") for line in b"".join(read_chunks(path)).decode().split("\n")]
-    return {f[1]: (float(f[0]), float(f[2]) if len(f) > 2 else 0) for f in lines if len(f) > 1}
+from tests.toolchain.arpa import read_arpa
 
 
 def model_entries(model):
@@ -22,7 +17,7 @@ def model_entries(model):
             for ids, prob, backoff in zip(
                 part.words.tolist(), part.log_probs, backoffs, strict=True
             ):
-                entries[" ".join(model.vocabulary[i] for i in ids)] = (prob, backoff)
+                entries[tuple(model.vocabulary[i] for i in ids)] = (prob, backoff)
     return entries
 
 
@@ -43,9 +38,9 @@ def check(evaluation, tokens, oov, perplexity, without_oov):
 def test_the_small_corpus(data, small_store, name, options, perplexities):
     model = small_store.train(f"like-kenlm-{name}", **options)
     check(model.evaluate(data / "small" / "test.txt"), 6492, 574, *perplexities)
-    ours, theirs = model_entries(model), arpa_entries(data / "small" / f"kenlm-{name}.arpa.zst")
+    ours, theirs = model_entries(model), read_arpa(data / "small" / f"kenlm-{name}.arpa.zst")
     assert ours.keys() == theirs.keys()
-    assert ours.pop("<s>")[1] == approx(theirs.pop("<s>")[1], abs=1e-3)
+    assert ours.pop(("<s>",))[1] == approx(theirs.pop(("<s>",))[1], abs=1e-3)
     assert np.abs(np.array([ours[ngram] for ngram in theirs]) - list(theirs.values())).max() < 1e-3
 
 
