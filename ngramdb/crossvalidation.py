@@ -1,7 +1,6 @@
 """N-fold cross-validation, in a temporary store that has a source for each fold."""
 
 import statistics
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Unpack
@@ -12,7 +11,7 @@ from ngramdb.errors import OptionError
 from ngramdb.evaluation.comparison import measures, require_perplexity
 from ngramdb.evaluation.splitting import write_folds
 from ngramdb.progress import progress
-from ngramdb.storage.folder import SCRATCH_PREFIX
+from ngramdb.storage.folder import temporary_folder
 from ngramdb.storage.records import DEFAULT_ORDER
 from ngramdb.storage.resources import ResourceOptions, Resources
 from ngramdb.store import create
@@ -58,10 +57,8 @@ def crossval(
     if not 2 <= folds <= MOST_FOLDS:
         raise OptionError(f"--folds must be from 2 to {MOST_FOLDS}, not {folds}.")
     reading = ReadOptions(field, encoding, skip_bad_records, format)
-    if temp_dir := Resources().updated(**resources).temp_dir:
-        temp_dir.mkdir(parents=True, exist_ok=True)
     with (
-        tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=temp_dir) as scratch,
+        temporary_folder(Resources().updated(**resources).temp_dir) as scratch,
         create(
             Path(scratch, "store"),
             order,

@@ -1,7 +1,5 @@
 """What every part of `Store` shares: the folder, the resources, and commits."""
 
-import os
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,8 +8,8 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from ngramdb.storage.files import blame_damage
-from ngramdb.storage.folder import SCRATCH_PREFIX, StoreFolder, Transaction
-from ngramdb.storage.records import ModelRecord, State
+from ngramdb.storage.folder import StoreFolder, Transaction, temporary_folder
+from ngramdb.storage.records import ModelRecord, State, size_of
 from ngramdb.storage.resources import ResourceOptions, Resources
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -85,10 +83,8 @@ class StoreBase:
     def _scratch(self, **resources: Unpack[ResourceOptions]) -> Iterator[tuple[Path, Resources]]:
         """A temporary folder for work that only reads the store, which may be read-only."""
         chosen = self._resources.updated(**resources)
-        if chosen.temp_dir:
-            chosen.temp_dir.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=chosen.temp_dir) as folder:
-            yield Path(os.path.realpath(folder)), chosen
+        with temporary_folder(chosen.temp_dir) as folder:
+            yield folder, chosen
 
     def _describe_source(self, name: str) -> dict[str, Any]:
         segments = self._state.segments_of(name)
@@ -98,7 +94,7 @@ class StoreBase:
             "words": sum(segment.words for segment in segments),
             "segments": len(segments),
             "cutoff": max(segment.cutoff for segment in segments),
-            "bytes": sum(file.size for segment in segments for file in segment.files.values()),
+            "bytes": size_of(segments),
         }
 
     def _describe_model(self, record: ModelRecord) -> dict[str, Any]:
@@ -108,5 +104,5 @@ class StoreBase:
             "smoothing": record.smoothing,
             "ngrams": record.ngrams,
             "parameters": record.parameters,
-            "bytes": sum(file.size for file in record.files.values()),
+            "bytes": size_of([record]),
         }

@@ -9,7 +9,7 @@ from typing import Unpack
 from ngramdb.api.count_files import CountFiles
 from ngramdb.errors import OptionError
 from ngramdb.storage.files import problem_with
-from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, Segment, State
+from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, State, size_of
 from ngramdb.storage.resources import ResourceOptions
 
 log = logging.getLogger("ngramdb")
@@ -73,7 +73,7 @@ class Maintaining(CountFiles):
                 if len(before) > 1:
                     destination = Destination.within(transaction, name)
                     segments[name] = [merge(self.path, before, destination, chosen)]
-                sizes = _bytes(before), _bytes(segments[name])
+                sizes = size_of(before), size_of(segments[name])
                 summaries.append(CompactSummary(name, len(before), *sizes))
             if any(summary.segments_before > 1 for summary in summaries):
                 transaction.commit(segments=tuple(s for kept in segments.values() for s in kept))
@@ -107,18 +107,14 @@ class Maintaining(CountFiles):
                 models=_models_without_source(state, name),
                 counts_version=state.counts_version + 1,
             )
-        return DropSummary("source", name, _bytes(dropped))
+        return DropSummary("source", name, size_of(dropped))
 
     def _drop_model(self, name: str) -> DropSummary:
         with self._write() as (transaction, _):
             state = transaction.state
             dropped = state.model(name)
             transaction.commit(models=tuple(model for model in state.models if model.name != name))
-        return DropSummary("model", name, _bytes([dropped]))
-
-
-def _bytes(parts: Iterable[Segment | ModelRecord]) -> int:
-    return sum(file.size for part in parts for file in part.files.values())
+        return DropSummary("model", name, size_of([dropped]))
 
 
 def _models_without_source(state: State, source: str) -> tuple[ModelRecord, ...]:

@@ -36,7 +36,7 @@ class Scorer:
             "oov": numbers(scored.totals[scoring.OOV].astype(np.int64)),
             "perplexity": _defined(perplexity_of(log_probs, tokens)),
         }
-        if self.model.smoothing == "stupid-backoff":
+        if not self.model.has_probabilities:
             columns["perplexity"] = pa.nulls(len(texts), pa.float64())
         if self.minus:
             other = _Stream(self.minus, texts, self.bos, self.eos).totals[scoring.LOG10_PROB]
@@ -91,10 +91,7 @@ class _Stream:
 
     def _spell(self, ids: np.ndarray) -> pa.Array:
         """The tokens as they were written, which for unknown words only the text can tell."""
-        spaced = self._texts
-        for separator in "\t\0\r\n":
-            spaced = pc.replace_substring(spaced, separator, " ")
-        pieces = pc.split_pattern(spaced, " ").flatten()
+        pieces = buffers.split_tokens(self._texts).flatten()
         is_word = pc.invert(pc.is_in(pieces, buffers.from_words(["", *SPECIAL_WORDS[BOS:]])))
         unknown = pieces.filter(is_word).filter(numbers(ids[ids != EOS] == UNK))
         known = self._model.index.words.take(numbers(ids))

@@ -11,12 +11,11 @@ import numpy as np
 
 from ngramdb.compiled import inline, kernel, pointer
 from ngramdb.models import trie
-from ngramdb.models.trie import CELL, EMPTY, FOLLOWER_CELLS, SUM_STEP
+from ngramdb.models.trie import CELL, EMPTY, FOLLOWER_CELLS, LN_10, SUM_STEP
 from ngramdb.text.special import BOS, EOS, UNK
 
 LEVEL, FIRST, SIZE, SUMS, CHAIN_FIELDS = range(5)
 SLOT = CELL * FOLLOWER_CELLS
-LN_10 = float(np.log(10))
 ATTEMPTS = 200
 NO_WORD = -1
 

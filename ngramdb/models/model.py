@@ -15,6 +15,7 @@ from ngramdb.models import scoring
 from ngramdb.models.index import INDEX_FILE, Index
 from ngramdb.models.scores import Evaluation, TokenScore, perplexity_of
 from ngramdb.models.scoring import SHORT_BYTES, UNSCORED, short_scorer
+from ngramdb.models.trie import LN_10
 from ngramdb.storage.records import ModelRecord
 from ngramdb.storage.resources import ResourceOptions, Resources
 from ngramdb.text import rules
@@ -87,7 +88,7 @@ class Model:
         content = self.tokenizer.normalize(text).encode()
         if len(content) <= SHORT_BYTES:
             return short_scorer()(self._address, content, bos, eos)
-        return float(self._totals(*_one_record(content), bos, eos)[scoring.LOG10_PROB, 0])
+        return float(self._totals(*one_record(content), bos, eos)[scoring.LOG10_PROB, 0])
 
     def full_scores(self, text: str, bos: bool = True, eos: bool = True) -> list[TokenScore]:
         return [score for _, score in self.token_scores(text, bos, eos)]
@@ -97,7 +98,7 @@ class Model:
     ) -> list[tuple[str, TokenScore]]:
         """Each token as it was written, with its score."""
         normal = self.tokenizer.normalize(text)
-        record = _one_record(normal.encode())
+        record = one_record(normal.encode())
         ids, history, _ = scoring.encode_records(self._address, *record, bos, eos)
         log_probs, orders = scoring.score_stream(self._address, ids, history)
         words = (word for word in rules.tokens(normal) if word not in SPECIAL_WORDS[BOS:])
@@ -112,7 +113,7 @@ class Model:
     def perplexity(self, text: str, bos: bool = True, eos: bool = True) -> float:
         """NaN for an empty text."""
         self.require_probabilities()
-        totals = self._totals(*_one_record(self.tokenizer.normalize(text).encode()), bos, eos)
+        totals = self._totals(*one_record(self.tokenizer.normalize(text).encode()), bos, eos)
         return float(perplexity_of(totals[scoring.LOG10_PROB, 0], totals[scoring.TOKENS, 0]))
 
     def score_many(self, texts: Texts, bos: bool = True, eos: bool = True) -> np.ndarray:
@@ -148,7 +149,7 @@ class Model:
 
         def work(labelled: tuple[int, bytes]) -> tuple[int, np.ndarray]:
             text, _ = self.tokenizer.normalize_block(labelled[1])
-            return labelled[0], self._totals(*_one_record(text), bos, eos)[:, 0]
+            return labelled[0], self._totals(*one_record(text), bos, eos)[:, 0]
 
         totals = np.zeros((len(corpus.readers), scoring.TOTALS))
         blocks = corpus.blocks("Scoring")
@@ -159,7 +160,7 @@ class Model:
 
     def distribution(self, context: Context = "") -> np.ndarray:
         """The probability of each word of `vocabulary`."""
-        from ngramdb.models.following import LN_10, log_distribution
+        from ngramdb.models.following import log_distribution
 
         ids = self.ids(self.context_tokens(context))
         return np.exp(LN_10 * log_distribution(self._address, ids))
@@ -240,8 +241,12 @@ class Model:
     def ids(self, tokens: Iterable[str]) -> np.ndarray:
         return np.array([scoring.word_id(self._address, t.encode()) for t in tokens], np.uint32)
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self.smoothing != "stupid-backoff"
+
     def require_probabilities(self) -> None:
-        if self.smoothing == "stupid-backoff":
+        if not self.has_probabilities:
             raise OptionError(
                 f"Model {self.name!r} uses stupid backoff, whose scores are not probabilities, so "
                 "it has no perplexity. Use `score` or `rerank`, or train with another --smoothing."
@@ -253,7 +258,7 @@ class Model:
         return scoring.total_records(ids, history, log_probs, bounds)
 
 
-def _one_record(content: bytes) -> tuple[np.ndarray, np.ndarray]:
+def one_record(content: bytes) -> tuple[np.ndarray, np.ndarray]:
     offsets = np.array([0, len(content)])
     offsets.flags.writeable = False  # as Arrow's are, so that one compiled kernel serves both
     return np.frombuffer(content, np.uint8), offsets

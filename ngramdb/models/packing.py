@@ -9,9 +9,7 @@ from ngramdb.compiled import kernel
 from ngramdb.counts.partitions import WORD_BITS, continues_word
 from ngramdb.models import trie
 from ngramdb.models.levels import Level, link_levels
-from ngramdb.models.trie import EMPTY, FIRST_CHILD, FIRST_FOLLOWER, LOG10, SUM_STEP, WORD
-
-LN_10 = float(np.log(10))
+from ngramdb.models.trie import EMPTY, FIRST_CHILD, FIRST_FOLLOWER, LN_10, LOG10, SUM_STEP, WORD
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from ngramdb.errors import OptionError
 from ngramdb.models import following
 from ngramdb.models.index import Index
+from ngramdb.models.trie import LN_10
 from ngramdb.text.special import BOS, EOS, UNK
 
 SHORT_LIST = 300
@@ -91,7 +92,7 @@ class Sampler:
             ids = np.arange(self._first_word, self.index.word_count)
         if (best := log_probs.max(initial=-np.inf)) == -np.inf:
             return None
-        weights = np.exp((log_probs - best) * (following.LN_10 / self.temperature))
+        weights = np.exp((log_probs - best) * (LN_10 / self.temperature))
         if self.top_p is not None and self.top_p < 1:
             kept = _nucleus(weights, self.top_p)
             ids, weights = ids[kept], weights[kept]

@@ -22,6 +22,7 @@ from typing import Any
 import numpy as np
 
 from ngramdb.compiled import inline, pointer
+from ngramdb.counts.partitions import WORD_BITS
 
 (
     TRAILER_AT,
@@ -52,7 +53,7 @@ LIST_LIMIT = 8
 SUM_STEP = 64
 """SUMS holds a running total of probability every this many slots, over the steps that lie within
 one run, so that a sampler need not read a long run."""
-WORD_BITS = 32
+LN_10 = float(np.log(10))
 _HASH = 0x9E3779B1
 
 

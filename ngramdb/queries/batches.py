@@ -16,7 +16,6 @@ from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS
 from ngramdb.text.tokenizers import Tokenizer
 
 OVERLAP_COLUMNS = ["ngrams", "seen", "longest_run", "longest_span"]
-_TO_SPACES = bytes.maketrans(b"\t\0\r\n", b"    ")
 
 
 def count_many(
@@ -69,9 +68,7 @@ def overlap(index: CountIndex, tokenizer: Tokenizer, texts: pa.Array, order: int
 
 def _encode(index: CountIndex, texts: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
     """The id of each token of texts in verbatim form, and the row that it is in."""
-    offsets = buffers.unpack(texts)[1]
-    spaced = bytes(buffers.content(texts)).translate(_TO_SPACES)
-    pieces = pc.split_pattern(buffers.strings(spaced, offsets - offsets[0]), " ")
+    pieces = buffers.split_tokens(texts)
     is_token = np.diff(buffers.unpack(pieces.values)[1]) > 0
     rows = np.from_dlpack(pieces.value_parent_indices())
     return index.ids(pieces.values)[is_token], rows[is_token]

@@ -7,6 +7,7 @@ import fcntl
 import logging
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -24,6 +25,15 @@ SCRATCH = "scratch"
 SCRATCH_PREFIX = "ngramdb-scratch-"
 
 log = logging.getLogger("ngramdb")
+
+
+@contextmanager
+def temporary_folder(temp_dir: Path | None) -> Iterator[Path]:
+    """Scratch space outside any store: in `temp_dir`, or else the system's."""
+    if temp_dir:
+        temp_dir.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=temp_dir) as folder:
+        yield Path(folder).resolve()
 
 
 class Transaction:

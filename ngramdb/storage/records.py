@@ -118,6 +118,11 @@ class State:
         return order
 
 
+def size_of(parts: Iterable[Segment | ModelRecord]) -> int:
+    """Bytes on disk."""
+    return sum(file.size for part in parts for file in part.files.values())
+
+
 def listed(names: str | Iterable[str] | None) -> list[str]:
     """An argument that takes one name, several or none."""
     return [names] if isinstance(names, str) else list(names or ())

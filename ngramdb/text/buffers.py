@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 
 from ngramdb.errors import OptionError
 
+_TO_SPACES = bytes.maketrans(b"\t\0\r\n", b"    ")
+
 
 def strings(data: bytes, offsets: np.ndarray | list[int]) -> pa.LargeStringArray:
     """A view of `data` with a row between each pair of offsets."""
@@ -47,6 +49,13 @@ def as_texts(texts: Iterable[str] | pa.Array | pa.ChunkedArray) -> pa.LargeStrin
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
     return texts.fill_null("") if texts.null_count else texts
+
+
+def split_tokens(texts: pa.LargeStringArray) -> pa.ListArray:
+    """The tokens of texts in verbatim form, with an empty piece wherever two separators meet."""
+    offsets = unpack(texts)[1]
+    spaced = bytes(content(texts)).translate(_TO_SPACES)
+    return pc.split_pattern(strings(spaced, offsets - offsets[0]), " ")
 
 
 def count_lines(block: bytes) -> int:

@@ -70,7 +70,7 @@ def find_word(table: Any, text: Any, start: int, end: int, key: Any) -> tuple[An
 
 
 @inline
-def _table(slots: Any, ends: Any, letters: Any) -> Any:
+def table_of(slots: Any, ends: Any, letters: Any) -> Any:
     return (
         pointer(slots.ctypes.data, np.uint64),
         len(slots) // 2,
@@ -114,7 +114,7 @@ def number_words(
     slots: Any, ends: Any, letters: Any, size: int, text: Any, offsets: Any, add: bool, ids: Any
 ) -> int:
     """Number the words of an Arrow string array. Returns the table's new size."""
-    table, source = _table(slots, ends, letters), pointer(text.ctypes.data, np.uint8)
+    table, source = table_of(slots, ends, letters), pointer(text.ctypes.data, np.uint8)
     for i in range(len(ids)):
         end, key = scan_word(source, offsets[i], offsets[i + 1])
         if end != offsets[i + 1] or end == offsets[i]:
@@ -132,7 +132,7 @@ def encode_sentences(
 ) -> tuple[int, int, int]:
     """Append each sentence's word numbers and EOS to `ids`, until the text ends or the table is
     half full. Returns the new `size`, `at` and `count`."""
-    table, source = _table(slots, ends, letters), pointer(text.ctypes.data, np.uint8)
+    table, source = table_of(slots, ends, letters), pointer(text.ctypes.data, np.uint8)
     while at < len(text) and 4 * size < len(slots):
         if is_separator(source[at]):
             boundary = is_line_end(source[at])

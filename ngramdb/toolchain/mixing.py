@@ -17,7 +17,7 @@ from ngramdb.counts.runs import run_sums
 from ngramdb.errors import OptionError
 from ngramdb.models import rows, scoring
 from ngramdb.models.levels import Level
-from ngramdb.models.model import Model
+from ngramdb.models.model import Model, one_record
 from ngramdb.storage.records import ModelRecord
 from ngramdb.storage.resources import Resources
 from ngramdb.text.corpus import Corpus
@@ -66,8 +66,8 @@ def fit_weights(models: Sequence[Model], dev: Corpus, resources: Resources) -> l
     tokenizer = shared_tokenizer(models)
 
     def token_probs(labelled: tuple[int, bytes]) -> tuple[int, np.ndarray]:
-        text = np.frombuffer(tokenizer.normalize_block(labelled[1])[0], np.uint8)
-        bounds, probs, unknown = np.array([0, len(text)]), [], []
+        text, bounds = one_record(tokenizer.normalize_block(labelled[1])[0])
+        probs, unknown = [], []
         for model in models:
             address = model.index.address
             ids, history, _ = scoring.encode_records(address, text, bounds, True, True)

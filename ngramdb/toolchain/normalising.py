@@ -8,7 +8,7 @@ import numpy as np
 from ngramdb.compiled import kernel
 from ngramdb.counts.runs import run_sums
 from ngramdb.models.levels import Level, link_levels
-from ngramdb.models.packing import LN_10
+from ngramdb.models.trie import LN_10
 from ngramdb.text.special import BOS
 
 LEAST_MASS = 1e-7

@@ -66,12 +66,7 @@ def parse_lines(
     `cells` has a row for the `ids` of each word in turn, then LOG_PROB, LOG_BACKOFF and LINE.
     Returns the n-grams read, what is wrong if not SOUND, and the line and byte where it is.
     """
-    table = (
-        pointer(slots.ctypes.data, np.uint64),
-        len(slots) // 2,
-        pointer(ends.ctypes.data, np.int64),
-        pointer(letters.ctypes.data, np.uint8),
-    )
+    table = words.table_of(slots, ends, letters)
     text, limit = pointer(content.ctypes.data, np.uint8), len(content)
     log10s = cells.view(np.float32)
     at = count = 0

@@ -20,7 +20,7 @@ from ngramdb.errors import OptionError
 from ngramdb.models import rows
 from ngramdb.models.levels import Level
 from ngramdb.models.model import Model
-from ngramdb.models.packing import LN_10
+from ngramdb.models.trie import LN_10
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.special import BOS, EOS
 from ngramdb.text.vocabulary import Vocabulary
