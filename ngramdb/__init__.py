@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ngramdb.crossvalidation import crossval as crossval
     from ngramdb.errors import NgramdbError as NgramdbError
-    from ngramdb.evaluation.splitting import split as split
+    from ngramdb.evaluation.splits import split as split
     from ngramdb.models.model import Model as Model
     from ngramdb.store import Store as Store
     from ngramdb.store import create as create
@@ -24,7 +24,7 @@ _MODULES = {
     "crossval": "ngramdb.crossvalidation",
     "open": "ngramdb.store",
     "open_or_create": "ngramdb.store",
-    "split": "ngramdb.evaluation.splitting",
+    "split": "ngramdb.evaluation.splits",
 }
 
 

@@ -7,20 +7,19 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 
+from ngramdb.building.recipe import Recipe
+from ngramdb.building.selection import read_word_list
+from ngramdb.building.trainer import DEV_FILE, VOCAB_FILE, copy_text
 from ngramdb.errors import OptionError
 from ngramdb.evaluation.comparison import measures, require_perplexity
-from ngramdb.evaluation.splitting import write_folds
-from ngramdb.progress import progress
-from ngramdb.storage.folder import temporary_folder
+from ngramdb.evaluation.splits import write_folds
+from ngramdb.files.corpus import Corpus
+from ngramdb.files.options import ReadOptions
+from ngramdb.runtime.paths import AnyPath, temporary_folder
+from ngramdb.runtime.progress import progress
+from ngramdb.runtime.resources import ResourceOptions, Resources
 from ngramdb.storage.records import DEFAULT_ORDER
-from ngramdb.storage.resources import ResourceOptions, Resources
 from ngramdb.store import create
-from ngramdb.text.corpus import Corpus
-from ngramdb.text.files import AnyPath
-from ngramdb.text.options import ReadOptions
-from ngramdb.training.recipe import Recipe
-from ngramdb.training.selection import read_word_list
-from ngramdb.training.training import DEV_FILE, VOCAB_FILE, copy_text
 
 MOST_FOLDS = 100
 
@@ -55,7 +54,7 @@ def crossval(
     Every row also has the `mean` and the sample standard deviation, `stdev`, of the perplexities.
     """
     if not 2 <= folds <= MOST_FOLDS:
-        raise OptionError(f"--folds must be from 2 to {MOST_FOLDS}, not {folds}.")
+        raise OptionError(f"`--folds` must be from 2 to {MOST_FOLDS}, not {folds}.")
     reading = ReadOptions(field, encoding, skip_bad_records, format)
     with (
         temporary_folder(Resources().updated(**resources).temp_dir) as scratch,

@@ -12,8 +12,8 @@ from sqlalchemy.sql import compiler
 
 import ngramdb
 from ngramdb.errors import OptionError, QueryError
-from ngramdb.queries.database import Parameters
-from ngramdb.queries.guard import query_errors
+from ngramdb.sql.database import Parameters
+from ngramdb.sql.guard import query_errors
 
 _TYPES: dict[str, sa.types.TypeEngine[Any]] = {
     "VARCHAR": sa.String(),

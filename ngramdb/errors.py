@@ -1,8 +1,47 @@
-"""The errors that a user can put right. Each message gives the cause and the remedy."""
+"""The errors that a user can put right. Each message gives the cause and the remedy.
+
+A message puts an option in backticks, as in `--min-count` or `--tokenizer chars`. It is then shown
+as its caller writes it: --min-count in the shell, and min_count= in Python.
+"""
+
+import logging
+import re
+
+_OPTION = re.compile(r"`--([a-z-]+)(?: ([\w-]+))?`")
+_FLAGS = ("allow-duplicates", "allow-unk", "lowercase", "skip-bad-records", "split-sentences")
+
+
+def for_shell(message: str) -> str:
+    return _OPTION.sub(lambda option: option[0].strip("`"), message)
+
+
+def for_python(message: str) -> str:
+    def keyword(option: re.Match[str]) -> str:
+        name, value = option.groups("True" if option[1] in _FLAGS else "")
+        is_text = option[2] and not value.isdigit()
+        return f"{name.replace('-', '_')}={repr(value) if is_text else value}"
+
+    return _OPTION.sub(keyword, message).replace("`ngramdb ", "`store.")
+
+
+def _word_notice(notice: logging.LogRecord) -> bool:
+    """Only the template is reworded, so the text in its arguments stays as it is."""
+    template = notice.msg
+    notice.msg = for_shell(template)
+    notice.for_shell = notice.getMessage()
+    notice.msg = for_python(template)
+    return True
+
+
+log = logging.getLogger("ngramdb")
+log.addFilter(_word_notice)
 
 
 class NgramdbError(Exception):
     """Base of every error that ngramdb raises on purpose."""
+
+    def __str__(self) -> str:
+        return for_python(super().__str__())
 
 
 class InputError(NgramdbError):

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.compiled import inline, kernel
 from ngramdb.models import scoring, trie
+from ngramdb.runtime.kernels import inline, kernel
 from ngramdb.storage.records import DEFAULT_MODEL
 from ngramdb.store import open as open_store
 from ngramdb.text.special import BOS, UNK

@@ -11,10 +11,10 @@ from ngramdb.api.ingesting import Ingesting
 from ngramdb.api.maintaining import Maintaining
 from ngramdb.api.scoring import Scoring
 from ngramdb.errors import OptionError, StoreError
+from ngramdb.runtime.paths import is_store
+from ngramdb.runtime.resources import ResourceOptions
 from ngramdb.storage.folder import StoreFolder
 from ngramdb.storage.records import DEFAULT_ORDER, MAX_ORDER, State
-from ngramdb.storage.resources import ResourceOptions
-from ngramdb.text.paths import is_store
 from ngramdb.text.tokenizers import Tokenizer
 
 
@@ -73,11 +73,11 @@ def open_or_create(
         return Store(StoreFolder(path, first_state), **resources)
     store = open(path, **resources)
     for option, given, stored in (
-        ("--order", order, store.order),
-        ("--tokenizer", tokenizer, store.tokenizer.name),
-        ("--lowercase", lowercase, store.tokenizer.lowercase),
-        ("--stem", stem and stem.lower(), store.tokenizer.stem),
-        ("--split-sentences", split_sentences, store.tokenizer.split_sentences),
+        ("`--order`", order, store.order),
+        ("`--tokenizer`", tokenizer, store.tokenizer.name),
+        ("`--lowercase`", lowercase, store.tokenizer.lowercase),
+        ("`--stem`", stem and stem.lower(), store.tokenizer.stem),
+        ("`--split-sentences`", split_sentences, store.tokenizer.split_sentences),
     ):
         if given is not None and given != stored:
             raise OptionError(

@@ -26,10 +26,10 @@ from benchmarks.report import WIDTHS, Row, markdown, text_line
 from benchmarks.warming import warm_up
 
 from ngramdb import NgramdbError
-from ngramdb.storage.outputs import check_output
+from ngramdb.files.inputs import expand
+from ngramdb.files.outputs import check_output
+from ngramdb.runtime.resources import default_threads
 from ngramdb.storage.records import MAX_ORDER
-from ngramdb.storage.resources import default_threads
-from ngramdb.text.files import expand
 
 NOVELS = Path(__file__).resolve().parents[2] / "shared" / "data" / "novels"
 SECTIONS = ["build", "toolchain", "scoring", "lookups", "startup", "sql", "methods", "ingest"]

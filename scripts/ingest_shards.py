@@ -20,12 +20,12 @@ import typer
 import ngramdb
 from ngramdb.api.ingesting import recorded_path
 from ngramdb.cli import options as o
-from ngramdb.cli.output import notify
-from ngramdb.storage.cluster import cluster
-from ngramdb.storage.resources import parse_size
-from ngramdb.text.files import expand
-from ngramdb.text.options import ReadOptions
-from ngramdb.text.readers import Reader
+from ngramdb.cli.output import notify, report
+from ngramdb.files.inputs import expand
+from ngramdb.files.options import ReadOptions
+from ngramdb.files.readers import Reader
+from ngramdb.runtime.cluster import cluster
+from ngramdb.runtime.resources import parse_size
 
 
 def batches(shards: list[Path], size: int) -> Iterator[list[Path]]:
@@ -101,5 +101,5 @@ if __name__ == "__main__":
     try:
         app()
     except (ngramdb.NgramdbError, OSError) as error:
-        notify(f"Error: {error}")
+        report(error)
         sys.exit(1)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ngramdb import kenlm as adapter
-from ngramdb.text.files import read_chunks
+from ngramdb.files.inputs import read_chunks
 from tests.reference import METHODS, Reference, options_for, random_lines
 
 ODD = [

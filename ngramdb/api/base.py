@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from ngramdb.storage.files import blame_damage
-from ngramdb.storage.folder import StoreFolder, Transaction, temporary_folder
+from ngramdb.runtime.paths import temporary_folder
+from ngramdb.runtime.resources import ResourceOptions, Resources
+from ngramdb.storage.checksums import blame_damage
+from ngramdb.storage.folder import StoreFolder, Transaction
 from ngramdb.storage.records import ModelRecord, State, size_of
-from ngramdb.storage.resources import ResourceOptions, Resources
 from ngramdb.text.tokenizers import Tokenizer
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,19 +11,17 @@ from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.api.base import StoreBase
 from ngramdb.api.ingesting import not_yet_held, recorded_path
-from ngramdb.errors import OptionError, StoreError
-from ngramdb.storage.files import blaming_damage, work_folder
+from ngramdb.errors import OptionError, StoreError, log
+from ngramdb.files.options import ReadOptions
+from ngramdb.runtime.paths import is_store, work_folder
+from ngramdb.runtime.resources import ResourceOptions
+from ngramdb.storage.checksums import blaming_damage
 from ngramdb.storage.records import DEFAULT_SOURCE, Input, check_name
-from ngramdb.storage.resources import ResourceOptions
-from ngramdb.text.options import ReadOptions
-from ngramdb.text.paths import is_store
 
 if TYPE_CHECKING:
-    from ngramdb.text.files import AnyPath
+    from ngramdb.runtime.paths import AnyPath
 
 LAYOUTS = ("srilm", "web1t")
-
-log = logging.getLogger("ngramdb")
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ class CountFiles(StoreBase):
         **resources: Unpack[ResourceOptions],
     ) -> ExportedCounts:
         """Write the counts of every order up to `order`, sorted, into a new or empty folder."""
-        from ngramdb.counts.count_exporting import CountWriter
+        from ngramdb.formats.count_files.writer import CountWriter
 
         if layout not in LAYOUTS:
             raise OptionError(f"Unknown layout {layout!r}. Use one of: {', '.join(LAYOUTS)}.")
@@ -98,16 +95,16 @@ class CountFiles(StoreBase):
 
         Without `order`, a store that this creates gets no higher order than the files have.
         """
-        from ngramdb.counts.count_importing import count_blocks, highest_order
-        from ngramdb.counts.count_reading import CountReader
-        from ngramdb.counts.numbering import Numbering
         from ngramdb.counts.rollup import Destination
+        from ngramdb.counts.word_ids import Numbering
+        from ngramdb.formats.count_files.importer import count_blocks, highest_order
+        from ngramdb.formats.count_files.reader import CountReader
 
         check_name("source", source)
         _check_min_count(min_count)
         if order not in (None, self.order):
             raise OptionError(
-                f"--order contradicts {self.path}, which has order {self.order}. "
+                f"`--order` contradicts {self.path}, which has order {self.order}. "
                 "Leave the option out, or use a new store."
             )
         options = ReadOptions(None, encoding, skip_bad_records, "text")
@@ -139,7 +136,7 @@ class CountFiles(StoreBase):
         if segment.cutoff:
             log.warning(
                 "These counts lack some n-grams; the least count is %d. "
-                "They can be queried, and trained with --smoothing stupid-backoff.",
+                "They can be queried, and trained with `--smoothing stupid-backoff`.",
                 segment.cutoff,
             )
         added = segment.sentences, segment.words, segment.ngrams, segment.cutoff
@@ -148,7 +145,7 @@ class CountFiles(StoreBase):
 
 def _check_min_count(min_count: int) -> None:
     if min_count < 1:
-        raise OptionError(f"--min-count must be at least 1, not {min_count}.")
+        raise OptionError(f"`--min-count` must be at least 1, not {min_count}.")
 
 
 @contextmanager
@@ -167,5 +164,5 @@ def _filling(folder: Path) -> Iterator[Path]:
     except OSError as error:
         raise OptionError(
             f"Cannot write the counts to {folder}: {error}. Check the permissions and the free "
-            "space, there and in --temp-dir."
+            "space, there and in `--temp-dir`."
         ) from error

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.api.querying import Querying
-from ngramdb.errors import OptionError, StoreError
+from ngramdb.errors import OptionError, StoreError, log
+from ngramdb.files.options import ReadOptions
+from ngramdb.runtime.resources import ResourceOptions
 from ngramdb.storage.records import DEFAULT_MODEL, listed
-from ngramdb.storage.resources import ResourceOptions
-from ngramdb.text.options import ReadOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from ngramdb.text.files import AnyPath
-
-log = logging.getLogger("ngramdb")
+    from ngramdb.runtime.paths import AnyPath
 
 
 class Evaluating(Querying):
@@ -49,12 +46,12 @@ class Evaluating(Querying):
 
         By default, every order and every method that has a perplexity. No model is kept.
         """
+        from ngramdb.building.recipe import Recipe
+        from ngramdb.building.selection import select_counts
+        from ngramdb.building.trainer import DEV_FILE, copy_text
         from ngramdb.evaluation import comparison, plots
-        from ngramdb.text.corpus import Corpus
-        from ngramdb.text.files import display_name
-        from ngramdb.training.recipe import Recipe
-        from ngramdb.training.selection import select_counts
-        from ngramdb.training.training import DEV_FILE, copy_text
+        from ngramdb.files.corpus import Corpus
+        from ngramdb.files.inputs import display_name
 
         state, reading = self._state, ReadOptions(field, encoding, skip_bad_records, format)
         given = order if isinstance(order, Iterable) else [] if order is None else [order]
@@ -108,20 +105,20 @@ class Evaluating(Querying):
 
         The order is 2 by default.
         """
+        from ngramdb.building.dev_lookup import dev_counts
+        from ngramdb.building.recipe import Recipe
+        from ngramdb.building.selection import select_counts
         from ngramdb.evaluation.frequencies import heldout_table, spectrum
-        from ngramdb.text.corpus import Corpus
-        from ngramdb.training.recipe import Recipe
-        from ngramdb.training.selection import select_counts
-        from ngramdb.training.tuning import dev_counts
+        from ngramdb.files.corpus import Corpus
 
         order = self._state.check_order(min(2, self.order) if order is None else order)
         if max_count < 0:
-            raise OptionError(f"--max-count must be 0 or more, not {max_count}.")
+            raise OptionError(f"`--max-count` must be 0 or more, not {max_count}.")
         recipe = Recipe(order, sources=listed(source) or None)
         if any(segment.cutoff for segment in self._state.segments_of(recipe.sources)):
             raise StoreError(
                 "The held-out table is about rare n-grams, which the imported counts lack. "
-                "Choose a --source that has full counts."
+                "Choose a `--source` that has full counts."
             )
         reading = ReadOptions(field, encoding, skip_bad_records, format)
         corpus = Corpus(paths, self.tokenizer, reading)
@@ -138,9 +135,9 @@ class Evaluating(Querying):
         **resources: Unpack[ResourceOptions],
     ) -> pa.Table:
         """Types, tokens, singletons and sparsity for each order. `plot` draws rank and count."""
+        from ngramdb.building.recipe import Recipe
+        from ngramdb.building.selection import select_counts
         from ngramdb.evaluation import frequencies, plots
-        from ngramdb.training.recipe import Recipe
-        from ngramdb.training.selection import select_counts
 
         plot_file = None if plot is None else plots.plot_path(plot)
         # No model is made; this method is named because it accepts cut-off counts.
@@ -167,8 +164,8 @@ class Evaluating(Querying):
 
         `correct` is null for an item without an `answer`; its mean is the accuracy.
         """
-        from ngramdb.evaluation.reranking import rerank
-        from ngramdb.text.files import expand
+        from ngramdb.evaluation.candidates import rerank
+        from ngramdb.files.inputs import expand
 
         file, *others = expand(path)
         if others:
@@ -179,7 +176,7 @@ class Evaluating(Querying):
         self, word: str, context: str | Sequence[str] = "", *, model: str = DEFAULT_MODEL
     ) -> pa.Table:
         """A row for each backoff step, shortest context first. The last has the model's `prob`."""
-        from ngramdb.evaluation.explaining import Lookups, explain
+        from ngramdb.evaluation.explanation import Lookups, explain
 
         opened = self.model(model)
         source = (opened.record.recipe or {}).get("sources")

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.api.modelling import Modelling
-from ngramdb.errors import OptionError
+from ngramdb.errors import OptionError, log
+from ngramdb.files.options import ReadKeywords, ReadOptions
+from ngramdb.runtime.resources import ResourceOptions
 from ngramdb.storage.records import DEFAULT_MODEL, check_name
-from ngramdb.storage.resources import ResourceOptions
-from ngramdb.text.options import ReadKeywords, ReadOptions
 from ngramdb.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
+    from ngramdb.building.builder import Builder
     from ngramdb.models.model import Model
-    from ngramdb.text.files import AnyPath
-    from ngramdb.toolchain.building import Builder
-
-log = logging.getLogger("ngramdb")
+    from ngramdb.runtime.paths import AnyPath
 
 
 class Exchanging(Modelling):
@@ -36,15 +33,15 @@ class Exchanging(Modelling):
 
         `unk` renames the unknown word. `words` is a file for the vocabulary, one word a line.
         """
-        from ngramdb.storage.outputs import check_output
-        from ngramdb.text.files import STANDARD_STREAM, open_output
-        from ngramdb.toolchain.exporting import Spelling, write_arpa
+        from ngramdb.files.outputs import check_output, open_output
+        from ngramdb.formats.arpa.writer import Spelling, write_arpa
+        from ngramdb.runtime.paths import STANDARD_STREAM
 
         for output in (path, words):
             if output is not None and Path(output) != STANDARD_STREAM:
                 check_output(Path(output), inputs=())
         if words is not None and Path(words).resolve() == Path(path).resolve():
-            raise OptionError("The ARPA file and --words are the same file. Give each its own.")
+            raise OptionError("The ARPA file and `--words` are the same file. Give each its own.")
         chosen = self._resources.updated(**resources).local()
         with ExitStack() as outputs:
             file = outputs.enter_context(open_output(path))
@@ -70,8 +67,8 @@ class Exchanging(Modelling):
 
         The tokenizer is for the text that the model will score. The file's words are not changed.
         """
-        from ngramdb.toolchain.arpa_file import ArpaFile
-        from ngramdb.toolchain.importing import Importer
+        from ngramdb.formats.arpa.importer import Importer
+        from ngramdb.formats.arpa.reader import ArpaFile
 
         rules = Tokenizer.create(tokenizer, lowercase, stem)
         file = ArpaFile(path, encoding)
@@ -92,21 +89,21 @@ class Exchanging(Modelling):
 
         With neither, the weights are equal. `reading` has the options for reading `dev`.
         """
-        from ngramdb.text.corpus import Corpus
-        from ngramdb.toolchain import mixing
+        from ngramdb.building import mixture
+        from ngramdb.files.corpus import Corpus
 
         if isinstance(models, str) or len(models) < 2:
             raise OptionError("Name at least two models to mix.")
         if weights is not None and dev is not None:
-            raise OptionError("Give --weights, or --dev to fit them, but not both.")
-        shares = mixing.check_weights(weights, len(models))
+            raise OptionError("Give `--weights`, or `--dev` to fit them, but not both.")
+        shares = mixture.check_weights(weights, len(models))
         parts = [self._backoff_model(model, "mixed") for model in models]
-        tokenizer = mixing.shared_tokenizer(parts)
+        tokenizer = mixture.shared_tokenizer(parts)
         with self._building(name, "mixture", tokenizer, **resources) as builder:
             if dev is not None:
                 corpus = Corpus(dev, tokenizer, ReadOptions(**reading or {}))
-                shares = mixing.fit_weights(parts, corpus, builder.resources)
-            record = mixing.mix_models(parts, shares, builder)
+                shares = mixture.fit_weights(parts, corpus, builder.resources)
+            record = mixture.mix_models(parts, shares, builder)
             return self._commit_model(builder.transaction, record)
 
     def prune(
@@ -122,7 +119,7 @@ class Exchanging(Modelling):
         An n-gram goes if that raises the perplexity by less than the fraction `threshold`, or if
         it is not among the `max_ngrams`, of all orders together, that matter most.
         """
-        from ngramdb.toolchain.pruning import Limits, Pruner
+        from ngramdb.building.pruner import Limits, Pruner
 
         limits = Limits(threshold, max_ngrams)
         opened = self._backoff_model(model, "pruned")
@@ -133,7 +130,7 @@ class Exchanging(Modelling):
     def _building(
         self, name: str, kind: str, tokenizer: Tokenizer, **resources: Unpack[ResourceOptions]
     ) -> Iterator[Builder]:
-        from ngramdb.toolchain.building import Builder
+        from ngramdb.building.builder import Builder
 
         check_name("model", name)
         with self._write(**resources) as (transaction, chosen):
@@ -153,5 +150,5 @@ class Exchanging(Modelling):
             return model
         raise OptionError(
             f"Model {name!r} ({model.smoothing}) cannot be {action}, because ARPA's backoff form "
-            f"cannot express it: {cause}. Train one with another --smoothing, such as the default."
+            f"cannot express it: {cause}. Train one with the default `--smoothing`, or another."
         )

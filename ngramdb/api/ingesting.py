@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,17 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.api.base import StoreBase
-from ngramdb.errors import InputError
+from ngramdb.errors import InputError, log
+from ngramdb.files.options import ReadOptions
+from ngramdb.runtime.resources import ResourceOptions, Resources
 from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import DEFAULT_SOURCE, Input, check_name
-from ngramdb.storage.resources import ResourceOptions, Resources
-from ngramdb.text.options import ReadOptions
 
 if TYPE_CHECKING:
     from ngramdb.counts.ingest import Chunk, TextCounter
-    from ngramdb.text.files import AnyPath
-
-log = logging.getLogger("ngramdb")
+    from ngramdb.runtime.paths import AnyPath
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class Ingesting(StoreBase):
         """Count files, folders or globs into a source, in one commit."""
         import xxhash
 
-        from ngramdb.text.corpus import Corpus
+        from ngramdb.files.corpus import Corpus
 
         check_name("source", source)
         corpus = Corpus(
@@ -93,7 +90,7 @@ class Ingesting(StoreBase):
         **resources: Unpack[ResourceOptions],
     ) -> IngestSummary:
         """Count strings into a source, in one commit. Each line of each string is a sentence."""
-        from ngramdb.text.strings import string_blocks
+        from ngramdb.files.strings import string_blocks
 
         check_name("source", source)
         blocks = ((0, block) for block in string_blocks(texts, self.tokenizer))
@@ -107,7 +104,7 @@ class Ingesting(StoreBase):
 
     def _counter(self, transaction: Transaction, resources: Resources) -> TextCounter:
         from ngramdb.counts.ingest import TextCounter
-        from ngramdb.counts.numbering import Numbering
+        from ngramdb.counts.word_ids import Numbering
 
         numbering = Numbering(self.path, transaction.state.segments)
         return TextCounter(self.tokenizer, numbering, transaction.scratch, resources)
@@ -145,7 +142,7 @@ def not_yet_held(offered: dict[int, Input], held: Iterable[Input]) -> dict[int, 
         if (entry.source, entry.digest) in known:
             log.warning(
                 "Skipped %s: its content is already in source %r. "
-                "Use --allow-duplicates to count it again.",
+                "Use `--allow-duplicates` to count it again.",
                 "standard input" if entry.path == "-" else entry.path,
                 entry.source,
             )

@@ -1,18 +1,15 @@
 """Dropping, compacting and verifying."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
 from ngramdb.api.count_files import CountFiles
-from ngramdb.errors import OptionError
-from ngramdb.storage.files import problem_with
+from ngramdb.errors import OptionError, log
+from ngramdb.runtime.resources import ResourceOptions
+from ngramdb.storage.checksums import problem_with
 from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, State, size_of
-from ngramdb.storage.resources import ResourceOptions
-
-log = logging.getLogger("ngramdb")
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class Maintaining(CountFiles):
             return self._drop_source(source)
         if model is not None and source is None:
             return self._drop_model(model)
-        raise OptionError("Give one of --source NAME and --model NAME.")
+        raise OptionError("Give one of `--source` and `--model`.")
 
     def compact(
         self, source: str | Iterable[str] | None = None, **resources: Unpack[ResourceOptions]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import shutil
 import tempfile
@@ -12,18 +11,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.api.base import StoreBase
-from ngramdb.errors import DamagedStoreError, StoreError
-from ngramdb.storage.folder import SCRATCH_PREFIX, Transaction
+from ngramdb.errors import DamagedStoreError, StoreError, log
+from ngramdb.files.options import ReadKeywords, ReadOptions
+from ngramdb.runtime.paths import SCRATCH_PREFIX
+from ngramdb.runtime.resources import ResourceOptions, Resources
+from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, State, check_name, listed
-from ngramdb.storage.resources import ResourceOptions, Resources
-from ngramdb.text.options import ReadKeywords, ReadOptions
 
 if TYPE_CHECKING:
+    from ngramdb.building.recipe import Recipe
     from ngramdb.models.model import Model
-    from ngramdb.text.files import AnyPath
-    from ngramdb.training.recipe import Recipe
+    from ngramdb.runtime.paths import AnyPath
 
-log = logging.getLogger("ngramdb")
 _unsaved_models: dict[tuple[str, ...], Model] = {}
 """The default models of read-only stores, by those stores' folders, whose names are unique."""
 
@@ -51,8 +50,8 @@ class Modelling(StoreBase):
 
         `reading` has the options for reading `dev`, such as its `field` and `encoding`.
         """
-        from ngramdb.text.files import expand
-        from ngramdb.training.recipe import Recipe
+        from ngramdb.building.recipe import Recipe
+        from ngramdb.files.inputs import expand
 
         recipe = Recipe(
             order=self._state.check_order(self.order if order is None else order),
@@ -79,7 +78,7 @@ class Modelling(StoreBase):
         if others and not self._state.segments:
             raise StoreError(
                 f"{self.path} has no counts to build a default model from. "
-                f"Choose one with --model: {', '.join(map(repr, others))}."
+                f"Choose one with `--model`: {', '.join(map(repr, others))}."
             )
         if not self._folder.writable:
             return self._train_unsaved()
@@ -103,8 +102,8 @@ class Modelling(StoreBase):
             raise
 
     def _default_recipe(self) -> Recipe:
-        from ngramdb.training.recipe import Recipe
-        from ngramdb.training.training import stored_recipe
+        from ngramdb.building.recipe import Recipe
+        from ngramdb.building.trainer import stored_recipe
 
         record = self._state.find_model(DEFAULT_MODEL)
         if record and not _is_outdated(self._state):
@@ -119,8 +118,8 @@ class Modelling(StoreBase):
         resources: Resources,
         reading: ReadKeywords | None = None,
     ) -> Model:
-        from ngramdb.training.selection import select_counts
-        from ngramdb.training.training import copy_inputs, train_model
+        from ngramdb.building.selection import select_counts
+        from ngramdb.building.trainer import copy_inputs, train_model
 
         state, folder = transaction.state, transaction.new_folder("models")
         is_rebuilt = name == DEFAULT_MODEL
@@ -142,9 +141,9 @@ class Modelling(StoreBase):
         """Its file lasts as long as the process, because a pickled model refers to that."""
         from multiprocessing.util import Finalize  # unlike atexit, it runs in workers too
 
+        from ngramdb.building.selection import select_counts
+        from ngramdb.building.trainer import train_model
         from ngramdb.models.model import Model
-        from ngramdb.training.selection import select_counts
-        from ngramdb.training.training import train_model
 
         with self._lock:
             state = self._state

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from ngramdb.api.modelling import Modelling
 from ngramdb.errors import OptionError
-from ngramdb.text.options import ReadKeywords, ReadOptions
+from ngramdb.files.options import ReadKeywords, ReadOptions
 
 if TYPE_CHECKING:
     import duckdb
     import numpy as np
     import pyarrow as pa
 
-    from ngramdb.queries.counting import Counter
-    from ngramdb.queries.database import Database, Parameters, Session
-    from ngramdb.queries.scans import Scans
-    from ngramdb.text.files import AnyPath
+    from ngramdb.runtime.paths import AnyPath
+    from ngramdb.sql.counter import Counter
+    from ngramdb.sql.database import Database, Parameters, Session
+    from ngramdb.sql.scans import Scans
 
 Sources = str | Iterable[str] | None
 Reader = TypeVar("Reader")
@@ -43,7 +43,7 @@ class Querying(Modelling):
 
     def schema(self, *, source: Sources = None) -> str:
         """A script that makes the views and macros over the counts in plain DuckDB."""
-        from ngramdb.queries.schema import definitions, plain_tokenizer
+        from ngramdb.sql.schema import definitions, plain_tokenizer
 
         return f"{plain_tokenizer(self.tokenizer)}\n{definitions(self._scans(source), self.info())}"
 
@@ -54,14 +54,14 @@ class Querying(Modelling):
 
     def count_many(self, ngrams: Iterable[str] | pa.Array, *, source: Sources = None) -> np.ndarray:
         """`count` of each text. They may differ in length."""
-        from ngramdb.queries.batches import count_many
+        from ngramdb.sql.batches import count_many
 
         index = self._reader(Querying._new_counter, source).index
         return count_many(index, self.tokenizer, self._state, ngrams)
 
     def backoff(self, ngram: str | Sequence[str], source: Sources = None) -> pa.Table:
         """The counts of each suffix of a text or a list of tokens, longest first."""
-        from ngramdb.queries.guard import read_table
+        from ngramdb.sql.guard import read_table
 
         tokens = self.tokenizer.split(ngram) if isinstance(ngram, str) else list(ngram)
         steps = self.sql("FROM raw.backoff(?::VARCHAR[])", [tokens], source=source)
@@ -69,7 +69,7 @@ class Querying(Modelling):
 
     def top(self, order: int = 1, limit: int | None = 20, *, source: Sources = None) -> pa.Table:
         """The most frequent n-grams of one order."""
-        from ngramdb.queries.rankings import top
+        from ngramdb.sql.rankings import top
 
         return top(self._database(source), self._state.check_order(order), limit)
 
@@ -78,8 +78,8 @@ class Querying(Modelling):
 
         `*` is any one word, `un*` and `*ing` match parts of a word, and `\*` is the asterisk.
         """
-        from ngramdb.queries.patterns import check_length, pattern_tokens
-        from ngramdb.queries.rankings import frequent_matches
+        from ngramdb.sql.patterns import check_length, pattern_tokens
+        from ngramdb.sql.rankings import frequent_matches
 
         parts = pattern_tokens(self.tokenizer, pattern)
         check_length(self._state, parts)
@@ -98,7 +98,7 @@ class Querying(Modelling):
 
         `measure` is log-likelihood, pmi, t-score or logdice.
         """
-        from ngramdb.queries.rankings import collocations
+        from ngramdb.sql.rankings import collocations
 
         self._state.check_order(2)
         if word is not None:
@@ -119,7 +119,7 @@ class Querying(Modelling):
         limit: int | None = 20,
     ) -> pa.Table:
         """The n-grams most typical of one source beside another, by log-likelihood or log-ratio."""
-        from ngramdb.queries.rankings import keywords
+        from ngramdb.sql.rankings import keywords
 
         if source_a == source_b:
             raise OptionError(f"Both sources are {source_a!r}. Name two different ones.")
@@ -151,9 +151,9 @@ class Querying(Modelling):
         """The rows of `overlap`, some at a time."""
         import numpy as np
 
-        from ngramdb.counts.tables import to_arrow
-        from ngramdb.queries.batches import overlap
-        from ngramdb.text.corpus import Corpus
+        from ngramdb.files.corpus import Corpus
+        from ngramdb.runtime.arrays import to_arrow
+        from ngramdb.sql.batches import overlap
 
         order = self._state.check_order(self.order if order is None else order)
         corpus = Corpus(paths, self.tokenizer, ReadOptions(**reading))
@@ -183,7 +183,7 @@ class Querying(Modelling):
         return {}
 
     def _scans(self, source: Sources) -> Scans:
-        from ngramdb.queries.scans import Scans
+        from ngramdb.sql.scans import Scans
 
         return Scans(self.path, self.order, self._state.segments_of(source))
 
@@ -203,11 +203,11 @@ class Querying(Modelling):
         return reader
 
     def _new_counter(self, scans: Scans) -> Counter:
-        from ngramdb.queries.counting import Counter
+        from ngramdb.sql.counter import Counter
 
         return Counter(scans, self._state, self.tokenizer, self._decoded, self._resources)
 
     def _new_database(self, scans: Scans) -> Database:
-        from ngramdb.queries.database import Database
+        from ngramdb.sql.database import Database
 
         return Database(scans, self.info(), self.tokenizer, self.model, self._resources)

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from ngramdb.api.modelling import Modelling
 from ngramdb.errors import OptionError
+from ngramdb.files.options import ReadKeywords, ReadOptions
+from ngramdb.runtime.resources import ResourceOptions
 from ngramdb.storage.records import DEFAULT_MODEL
-from ngramdb.storage.resources import ResourceOptions
-from ngramdb.text.options import ReadKeywords, ReadOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from ngramdb.filtering.job import ScoringJob
-    from ngramdb.text.files import AnyPath
+    from ngramdb.evaluation.filter.job import ScoringJob
+    from ngramdb.runtime.paths import AnyPath
 
 
 class ScoreOptions(ReadKeywords, ResourceOptions, total=False):
@@ -107,15 +107,15 @@ class Scoring(Modelling):
         keep_best: float | None = None,
         **others: Any,
     ) -> Iterator[ScoringJob]:
-        from ngramdb.filtering.job import Documents, ScoringJob
-        from ngramdb.filtering.scores import Scorer
+        from ngramdb.evaluation.filter.job import Documents, ScoringJob
+        from ngramdb.evaluation.filter.scores import Scorer
 
         if keep_best is not None and not 0 < keep_best <= 1:
             raise OptionError(
-                f"--keep-best is a share above 0 and at most 1, such as 0.25; not {keep_best}."
+                f"`--keep-best` is a share above 0 and at most 1, such as 0.25; not {keep_best}."
             )
         if max_perplexity is not None and not max_perplexity >= 1:
-            raise OptionError(f"--max-perplexity must be at least 1, not {max_perplexity}.")
+            raise OptionError(f"`--max-perplexity` must be at least 1, not {max_perplexity}.")
         limits = {key: others.pop(key) for key in others.keys() & ResourceOptions.__annotations__}
         reading = ReadOptions(**others)
         scorer = Scorer(
@@ -133,15 +133,16 @@ class Scoring(Modelling):
 
 
 def _check_scores_file(output: Path, inputs: list[Path]) -> None:
-    from ngramdb.storage.outputs import check_output
-    from ngramdb.text.files import STANDARD_STREAM, format_of
+    from ngramdb.files.inputs import format_of
+    from ngramdb.files.outputs import check_output
+    from ngramdb.runtime.paths import STANDARD_STREAM
 
     if output == STANDARD_STREAM:
         return
     if output.suffix and format_of(output) not in ("jsonl", "parquet"):
         raise OptionError(
-            f"--output takes a .jsonl or .parquet file, not {output}. "
-            "For CSV, use --csv and redirect it."
+            f"`--output` takes a .jsonl or .parquet file, not {output}. "
+            "For CSV, redirect the command's --csv."
         )
     # Standard input may be a redirected file.
     check_output(output, (Path("/dev/stdin") if p == STANDARD_STREAM else p for p in inputs))

@@ -32,7 +32,7 @@ def ingest(
 
     Example: ngramdb ingest novels train-*.txt.zst --order 5
     """
-    from ngramdb.storage.cluster import cluster
+    from ngramdb.runtime.cluster import cluster
 
     with (
         cluster(scheduler, store, memory=memory, threads=threads, temp_dir=temp_dir) as resources,

@@ -10,8 +10,8 @@ from importlib import import_module
 
 import typer
 
-from ngramdb.cli.output import notify
-from ngramdb.errors import NgramdbError
+from ngramdb.cli.output import notify, report
+from ngramdb.errors import NgramdbError, log
 
 USAGE_ERROR = 2
 TOPICS = {
@@ -64,7 +64,7 @@ def _options(
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        notify(record.getMessage())
+        notify(vars(record)["for_shell"])
 
 
 def _is_text(argument: str) -> bool:
@@ -74,7 +74,7 @@ def _is_text(argument: str) -> bool:
 
 def run(arguments: list[str]) -> int:
     """Run one command, and return its exit status."""
-    log, notices = logging.getLogger("ngramdb"), _Notices()
+    notices = _Notices()
     log.addHandler(notices)
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="ngramdb")
@@ -83,7 +83,7 @@ def run(arguments: list[str]) -> int:
             notify("Put -- before text that begins with a dash.")
         return int(ending.code or 0)
     except (NgramdbError, OSError) as error:
-        notify(f"Error: {error}")
+        report(error)
         return 1
     except UnicodeEncodeError as error:
         notify(f"Error: {error.object[:80]!r} is not {error.encoding} text. Use a UTF-8 terminal.")

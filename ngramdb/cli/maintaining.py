@@ -43,7 +43,7 @@ def compact(
 
     Example: ngramdb compact novels
     """
-    from ngramdb.storage.cluster import cluster
+    from ngramdb.runtime.cluster import cluster
 
     with (
         cluster(scheduler, store, memory=memory, threads=threads, temp_dir=temp_dir) as resources,
@@ -129,9 +129,9 @@ def import_counts(
 
     Example: ngramdb import-counts web web1t/data --order 3
     """
-    from ngramdb.storage.cluster import cluster
+    from ngramdb.runtime.cluster import cluster
+    from ngramdb.runtime.paths import is_store
     from ngramdb.storage.records import MAX_ORDER
-    from ngramdb.text.paths import is_store
 
     limit = MAX_ORDER if order is None and not is_store(store) else order
     with (

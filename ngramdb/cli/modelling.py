@@ -39,7 +39,7 @@ def train(
 
     Example: ngramdb train novels --model small --order 3 --prune 0,0,1
     """
-    from ngramdb.storage.cluster import cluster
+    from ngramdb.runtime.cluster import cluster
 
     with (
         cluster(scheduler, store, memory=memory, threads=threads, temp_dir=temp_dir) as resources,

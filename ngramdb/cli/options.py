@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from ngramdb.errors import OptionError
-from ngramdb.text.options import ReadKeywords
+from ngramdb.files.options import ReadKeywords
 
 Number = TypeVar("Number", int, float)
 

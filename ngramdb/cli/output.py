@@ -10,6 +10,8 @@ from itertools import chain, islice
 from numbers import Number
 from typing import Any
 
+from ngramdb.errors import NgramdbError, for_shell
+
 Row = Mapping[str, Any]
 MEASURED_ROWS = 1000
 """A table streams: its columns are as wide as its first rows need."""
@@ -45,6 +47,10 @@ def print_record(record: Row, as_json: bool, as_csv: bool) -> None:
 
 def notify(message: str) -> None:
     print("\n".join(map(visible, message.split("\n"))), file=sys.stderr)
+
+
+def report(error: Exception) -> None:
+    notify(f"Error: {for_shell(error.args[0]) if isinstance(error, NgramdbError) else error}")
 
 
 def visible(text: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import duckdb
 
-from ngramdb.cli.output import notify
+from ngramdb.cli.output import notify, report
 from ngramdb.errors import NgramdbError
 
 HISTORY_LINES = 1000
@@ -31,7 +31,7 @@ def converse(run: Callable[[str], None]) -> None:
                     return
                 run(query)
             except NgramdbError as error:
-                notify(f"Error: {error}")
+                report(error)
             except KeyboardInterrupt:
                 notify("")
     finally:

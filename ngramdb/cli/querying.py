@@ -193,8 +193,8 @@ def sql(
     Example: ngramdb sql novels "FROM ngrams_2 WHERE w1 = 'of' ORDER BY count DESC LIMIT 5"
     """
     from ngramdb.cli import streaming
-    from ngramdb.queries.guard import read_batches, split_script
-    from ngramdb.storage.outputs import check_output
+    from ngramdb.files.outputs import check_output
+    from ngramdb.sql.guard import read_batches, split_script
 
     with ngramdb.open(store, memory=memory, threads=threads, temp_dir=temp_dir) as opened:
         session = opened.sql_session(source=source)

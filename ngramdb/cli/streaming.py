@@ -15,8 +15,10 @@ import pyarrow.compute as pc
 
 from ngramdb.cli import output
 from ngramdb.errors import OptionError, QueryError
+from ngramdb.files.inputs import format_of
+from ngramdb.files.outputs import open_output
+from ngramdb.runtime.paths import STANDARD_STREAM
 from ngramdb.text import buffers
-from ngramdb.text.files import STANDARD_STREAM, format_of, open_output
 
 Batch: TypeAlias = pa.RecordBatch | pa.Table
 TEXT = pa.large_string()

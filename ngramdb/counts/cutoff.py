@@ -20,9 +20,9 @@ from ngramdb.counts.rollup import Destination, Written, group_rows
 from ngramdb.counts.runs import find_runs
 from ngramdb.counts.shuffle import Partition, Shuffle, Spill
 from ngramdb.counts.tables import Ngrams
-from ngramdb.storage import duck
+from ngramdb.runtime import duck
+from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import Segment
-from ngramdb.storage.resources import Resources
 from ngramdb.text.special import BOS
 
 CUT_MASS = BOS

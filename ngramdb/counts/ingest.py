@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from ngramdb.counts import partitions
 from ngramdb.counts.keys import KeyLayout
-from ngramdb.counts.numbering import Numbering
 from ngramdb.counts.rollup import Destination, count_windows, window_order
 from ngramdb.counts.shuffle import Shuffle, Spill
+from ngramdb.counts.word_ids import Numbering
+from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import Segment
-from ngramdb.storage.resources import Resources
 from ngramdb.text.special import BOS, EOS
 from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary

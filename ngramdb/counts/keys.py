@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.compiled import kernel
+from ngramdb.runtime.kernels import kernel
 
 LANE_BITS = 64
 

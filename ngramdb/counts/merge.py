@@ -13,8 +13,8 @@ from ngramdb.counts.parts import Part, Parts, Rows, key_orders, stored_parts
 from ngramdb.counts.rollup import Destination, count_windows, window_order
 from ngramdb.counts.shuffle import Shuffle
 from ngramdb.counts.tables import Ngrams, read_words
+from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import Segment
-from ngramdb.storage.resources import Resources
 from ngramdb.text.special import BOS
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ngramdb.storage.resources import Resources
+from ngramdb.runtime.resources import Resources
 
 WORD_BITS = 32
 WORD_MASK = 2**WORD_BITS - 1

@@ -12,8 +12,8 @@ from ngramdb.counts import partitions
 from ngramdb.counts.layout import table_name
 from ngramdb.counts.shuffle import Shuffle, Spill
 from ngramdb.counts.tables import CountTables, Ngrams
+from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import Segment
-from ngramdb.storage.resources import Resources
 
 Rows = tuple[np.ndarray, list[np.ndarray]]
 """The columns and the values that `Shuffle.write` takes."""

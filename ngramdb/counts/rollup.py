@@ -16,11 +16,12 @@ from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.layout import table_name
 from ngramdb.counts.partitions import continues_word, row_bytes, word_owner
 from ngramdb.counts.shuffle import Partition
-from ngramdb.counts.tables import Ngrams, to_arrow, to_numpy, write_table
-from ngramdb.storage import duck
+from ngramdb.counts.tables import Ngrams, write_table
+from ngramdb.runtime import duck
+from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.runtime.resources import Resources
 from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import Fingerprint, Segment
-from ngramdb.storage.resources import Resources
 from ngramdb.text.special import BOS, EOS
 
 Written = dict[str, tuple[int, int, Fingerprint]]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.compiled import kernel
+from ngramdb.runtime.kernels import kernel
 
 
 @kernel

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.compiled import kernel
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.partitions import WORD_BITS, keys_of
+from ngramdb.runtime.kernels import kernel
 
 BATCH_ROWS = 2**17
 CELL_BYTES = 8

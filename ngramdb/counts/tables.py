@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 
 from ngramdb.counts.layout import table_name
 from ngramdb.counts.partitions import key_order, word_owner
-from ngramdb.storage.files import read_file, write_file
+from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.storage.checksums import read_file, write_file
 from ngramdb.storage.records import Fingerprint, Segment
 from ngramdb.text.buffers import from_words
 from ngramdb.text.special import SPECIAL_WORDS
@@ -52,19 +53,6 @@ class Ngrams:
         has_continuations = "continuation_count" in table.column_names
         continuations = to_numpy(table["continuation_count"]) if has_continuations else None
         return cls(columns, to_numpy(table["count"]), continuations)
-
-
-def to_arrow(values: np.ndarray) -> pa.Array:
-    """Without a copy, and without the import of pandas that `pa.array` makes."""
-    kind = pa.from_numpy_dtype(values.dtype)
-    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
-
-
-def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
-    """A read-only view of a numeric column without nulls, copied only to join its chunks."""
-    values = np.from_dlpack(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
-    values.flags.writeable = False
-    return values
 
 
 def write_table(path: Path, ngrams: Ngrams, words: pa.Array | None = None) -> Fingerprint:

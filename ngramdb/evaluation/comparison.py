@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ngramdb.building.estimation import block_partitions
+from ngramdb.building.recipe import Recipe
+from ngramdb.building.selection import TrainingCounts
+from ngramdb.building.trainer import train_model
 from ngramdb.counts import partitions
 from ngramdb.errors import OptionError
 from ngramdb.models.index import INDEX_FILE
 from ngramdb.models.model import Model
 from ngramdb.models.rows import log_probs_of
 from ngramdb.models.scores import Evaluation, perplexity_of
-from ngramdb.progress import progress
+from ngramdb.runtime.progress import progress
 from ngramdb.smoothing.methods import METHODS, method_named
 from ngramdb.storage.records import State
 from ngramdb.text.special import BOS
 from ngramdb.text.vocabulary import Vocabulary
-from ngramdb.training.estimation import block_partitions
-from ngramdb.training.recipe import Recipe
-from ngramdb.training.selection import TrainingCounts
-from ngramdb.training.training import train_model
 
 MEASURES = ("perplexity", "perplexity_excluding_oov", "oov", "oov_rate", "zero_prob_tokens")
 
@@ -34,7 +34,7 @@ def require_perplexity(smoothing: str) -> None:
     if not method_named(smoothing).is_normalized:
         raise OptionError(
             f"{smoothing} gives scores, not probabilities, so it has no perplexity. "
-            "Choose another --smoothing, or judge it with `rerank`."
+            "Choose another `--smoothing`, or judge it with `rerank`."
         )
 
 
@@ -58,7 +58,7 @@ def plan(
         recipes += [Recipe(order, name, **options) for order in sorted(set(orders))]
     if unused:
         raise OptionError(
-            f"None of these methods would use --{min(unused)}. Leave it out, or add one that does."
+            f"None of these methods uses `--{min(unused)}`. Leave it out, or add one that does."
         )
     return recipes
 

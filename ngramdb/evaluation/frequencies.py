@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ngramdb.building.estimation import vocabulary_size
+from ngramdb.building.selection import TrainingCounts
 from ngramdb.counts.layout import table_paths
-from ngramdb.counts.tables import to_arrow, to_numpy
-from ngramdb.smoothing.tuning import COUNT, TOO_SHORT, DevCounts
-from ngramdb.storage import duck
+from ngramdb.runtime import duck
+from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.smoothing.dev_counts import COUNT, TOO_SHORT, DevCounts
 from ngramdb.text.special import BOS
-from ngramdb.training.estimation import vocabulary_size
-from ngramdb.training.selection import TrainingCounts
 
 
 class Spectrum(NamedTuple):

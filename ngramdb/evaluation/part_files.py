@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from ngramdb.files.jsonl import Objects
+from ngramdb.files.outputs import open_output
+from ngramdb.files.source import Records
 from ngramdb.text import buffers
-from ngramdb.text.files import open_output
-from ngramdb.text.jsonl import Objects
-from ngramdb.text.source import Records
 
 Writer = Callable[[Records, np.ndarray], None]
 """Writes the records that a mask chooses."""

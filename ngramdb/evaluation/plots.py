@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 import warnings
 from collections.abc import Iterable, Iterator
@@ -15,11 +14,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.errors import MissingExtraError, OptionError
+from ngramdb.errors import MissingExtraError, OptionError, log
 from ngramdb.evaluation.frequencies import Spectrum
-from ngramdb.storage.outputs import check_output
-from ngramdb.text.files import AnyPath, open_output
-from ngramdb.text.paths import user_path
+from ngramdb.files.outputs import check_output, open_output
+from ngramdb.runtime.paths import AnyPath, user_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,14 +27,12 @@ MARKERS = "osD^v<>Ph"
 LONGEST_LABEL = 40
 PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
 
-log = logging.getLogger("ngramdb")
-
 
 def plot_path(path: AnyPath, inputs: Iterable[Path] = ()) -> Path:
     """Check all that can be checked before the work is done."""
     file = user_path(path)
     if not find_spec("matplotlib"):
-        raise MissingExtraError("--plot", "plot")
+        raise MissingExtraError("`--plot`", "plot")
     if file.suffix.lower() not in FORMATS:
         raise OptionError(f"Cannot plot to {file}. End its name in {', '.join(FORMATS)}.")
     if not file.parent.is_dir():

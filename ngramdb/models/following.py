@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.compiled import inline, kernel, pointer
 from ngramdb.models import trie
 from ngramdb.models.trie import CELL, EMPTY, FOLLOWER_CELLS, LN_10, SUM_STEP
+from ngramdb.runtime.kernels import inline, kernel, pointer
 from ngramdb.text.special import BOS, EOS, UNK
 
 LEVEL, FIRST, SIZE, SUMS, CHAIN_FIELDS = range(5)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 
 from ngramdb.models import trie
-from ngramdb.storage.files import damaged, new_checksum
+from ngramdb.storage.checksums import damaged, new_checksum
 from ngramdb.storage.records import Fingerprint
 from ngramdb.text.special import BOS
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ngramdb.counts.runs import find_parents, find_runs
-from ngramdb.models.sorting import sort_rows
+from ngramdb.models.row_order import sort_rows
 
 
 @dataclass(frozen=True)

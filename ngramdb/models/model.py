@@ -11,22 +11,22 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 import numpy as np
 
 from ngramdb.errors import OptionError, StoreError
+from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.models import scoring
 from ngramdb.models.index import INDEX_FILE, Index
 from ngramdb.models.scores import Evaluation, TokenScore, perplexity_of
 from ngramdb.models.scoring import SHORT_BYTES, UNSCORED, short_scorer
 from ngramdb.models.trie import LN_10
+from ngramdb.runtime.resources import ResourceOptions, Resources
 from ngramdb.storage.records import ModelRecord
-from ngramdb.storage.resources import ResourceOptions, Resources
 from ngramdb.text import rules
-from ngramdb.text.options import ReadKeywords, ReadOptions
 from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS, UNK
 from ngramdb.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from ngramdb.text.files import AnyPath
+    from ngramdb.runtime.paths import AnyPath
 
     Texts: TypeAlias = Iterable[str] | pa.Array | pa.ChunkedArray
 
@@ -142,7 +142,7 @@ class Model:
         **reading: Unpack[ReadKeywords],
     ) -> Evaluation:
         """The perplexity of files, which are streamed."""
-        from ngramdb.text.corpus import Corpus
+        from ngramdb.files.corpus import Corpus
 
         self.require_probabilities()
         corpus = Corpus(paths, self.tokenizer, ReadOptions(**reading))
@@ -169,10 +169,10 @@ class Model:
         self, context: Context = "", limit: int = 10, prefix: str = ""
     ) -> list[tuple[str, float]]:
         """The likeliest next words, which may include `</s>` and `<unk>`."""
-        from ngramdb.models import following, sampling
+        from ngramdb.models import following, sampler
 
         if limit < 1:
-            raise OptionError(f"--limit must be at least 1, not {limit}.")
+            raise OptionError(f"`--limit` must be at least 1, not {limit}.")
         context_ids = self.ids(self.context_tokens(context))
         if prefix:
             import pyarrow.compute as pc
@@ -180,9 +180,9 @@ class Model:
             matches = pc.starts_with(self.index.words, self.tokenizer.fold(prefix))
             candidates = np.from_dlpack(pc.indices_nonzero(matches)).astype(np.int64)
             log_probs = following.log_distribution(self._address, context_ids)
-            ids, log_probs = sampling.best_of(log_probs, candidates, limit)
+            ids, log_probs = sampler.best_of(log_probs, candidates, limit)
         else:
-            ids, log_probs = sampling.top_words(self.index, context_ids, limit)
+            ids, log_probs = sampler.top_words(self.index, context_ids, limit)
         return list(zip(self.index.spell(ids), (10**log_probs).tolist(), strict=True))
 
     def sample(
@@ -199,10 +199,10 @@ class Model:
         allow_unk: bool = False,
     ) -> list[str]:
         """Sentences that begin with `prompt`, and go on for at most `max_words`."""
-        from ngramdb.models.sampling import Sampler
+        from ngramdb.models.sampler import Sampler
 
         if count < 0:
-            raise OptionError(f"--count must be 0 or more, not {count}.")
+            raise OptionError(f"`--count` must be 0 or more, not {count}.")
         top_k = 1 if greedy else top_k
         sampler = Sampler(self.index, seed, temperature, top_k, top_p, max_words, allow_unk)
         tokens = self.tokenizer.split(prompt)
@@ -249,7 +249,7 @@ class Model:
         if not self.has_probabilities:
             raise OptionError(
                 f"Model {self.name!r} uses stupid backoff, whose scores are not probabilities, so "
-                "it has no perplexity. Use `score` or `rerank`, or train with another --smoothing."
+                "it has no perplexity. Use `score` or `rerank`, or choose another `--smoothing`."
             )
 
     def _totals(self, text: np.ndarray, offsets: np.ndarray, bos: bool, eos: bool) -> np.ndarray:

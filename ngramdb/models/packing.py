@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.compiled import kernel
 from ngramdb.counts.partitions import WORD_BITS, continues_word
 from ngramdb.models import trie
 from ngramdb.models.levels import Level, link_levels
 from ngramdb.models.trie import EMPTY, FIRST_CHILD, FIRST_FOLLOWER, LN_10, LOG10, SUM_STEP, WORD
+from ngramdb.runtime.kernels import kernel
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.compiled import inline, kernel, pointer, prefetch, stack
 from ngramdb.counts.partitions import continues_word
 from ngramdb.models import scoring, trie
 from ngramdb.models.index import Index
 from ngramdb.models.trie import CELL, EMPTY, FOLLOWER_CELLS
+from ngramdb.runtime.kernels import inline, kernel, pointer, prefetch, stack
 from ngramdb.text.special import UNK
 
 BATCH = 128

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numba import typeof, types
 
-from ngramdb.compiled import inline, kernel, pointer, prefetch, stack
 from ngramdb.models import trie
 from ngramdb.models.trie import CELL, FOLLOWER_CELLS
+from ngramdb.runtime.kernels import inline, kernel, pointer, prefetch, stack
 from ngramdb.text import words
 from ngramdb.text.special import BOS, EOS, UNK
 

@@ -21,8 +21,8 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.compiled import inline, pointer
 from ngramdb.counts.partitions import WORD_BITS
+from ngramdb.runtime.kernels import inline, pointer
 
 (
     TRAILER_AT,

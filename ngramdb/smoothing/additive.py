@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ngramdb.smoothing.base import CountsOfCounts, Followers, Interpolating, Settings
-from ngramdb.smoothing.tuning import COUNT, TOO_SHORT, TOTAL, DevCounts, Tunable
+from ngramdb.smoothing.dev_counts import COUNT, TOO_SHORT, TOTAL, DevCounts, Tunable
 
 K_RANGE = (1e-8, 1e3)
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ngramdb.compiled import kernel
 from ngramdb.counts.runs import run_sums
+from ngramdb.runtime.kernels import kernel
 
 CountsOfCounts = Callable[[int], list[int]]
 """For an order, how many n-grams have count 0 (given as none), 1, 2 and so on up to 6."""

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.compiled import kernel
-from ngramdb.smoothing.tuning import COUNT, ONCE, TOTAL, DevCounts
+from ngramdb.runtime.kernels import kernel
+from ngramdb.smoothing.dev_counts import COUNT, ONCE, TOTAL, DevCounts
 
 LEAST_DISCOUNT = 1e-3
 """Leaves something for unseen words, even if the dev text has none."""

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ngramdb.compiled import kernel
+from ngramdb.runtime.kernels import kernel
 from ngramdb.smoothing.base import CountsOfCounts, Interpolating, Settings
-from ngramdb.smoothing.tuning import COUNT, TOTAL, DevCounts, Tunable
+from ngramdb.smoothing.dev_counts import COUNT, TOTAL, DevCounts, Tunable
 
 LEAST_SHARE = 1e-6
 """Leaves the uniform distribution a weight, even if the dev text has no unknown word."""

@@ -3,7 +3,7 @@
 from ngramdb.errors import OptionError
 from ngramdb.smoothing.additive import AddK, Laplace, MaximumLikelihood
 from ngramdb.smoothing.base import Smoother
-from ngramdb.smoothing.discounting import AbsoluteDiscounting, KneserNey, ModifiedKneserNey
+from ngramdb.smoothing.discounts import AbsoluteDiscounting, KneserNey, ModifiedKneserNey
 from ngramdb.smoothing.katz import Katz
 from ngramdb.smoothing.linear import LinearInterpolation
 from ngramdb.smoothing.stupid_backoff import StupidBackoff

@@ -17,7 +17,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from ngramdb.errors import DamagedStoreError, StoreError
-from ngramdb.storage.files import sync
+from ngramdb.storage.checksums import sync
 from ngramdb.storage.records import Files, Fingerprint, Input, ModelRecord, Segment, State
 
 FORMAT_VERSION = 1

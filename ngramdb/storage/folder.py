@@ -4,36 +4,22 @@ A write puts new files in new folders, and then replaces the catalog in one step
 """
 
 import fcntl
-import logging
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ngramdb.errors import StoreError
+from ngramdb.errors import StoreError, log
+from ngramdb.runtime.paths import CATALOG, SCRATCH_PREFIX, UNBORN_CATALOG, is_store, work_folder
 from ngramdb.storage import catalog, leases
-from ngramdb.storage.files import blaming_damage, sync, work_folder
+from ngramdb.storage.checksums import blaming_damage, sync
 from ngramdb.storage.records import State
-from ngramdb.text.paths import CATALOG, UNBORN_CATALOG, is_store
 
 WRITE_LOCK = "write.lock"
 SCRATCH = "scratch"
-SCRATCH_PREFIX = "ngramdb-scratch-"
-
-log = logging.getLogger("ngramdb")
-
-
-@contextmanager
-def temporary_folder(temp_dir: Path | None) -> Iterator[Path]:
-    """Scratch space outside any store: in `temp_dir`, or else the system's."""
-    if temp_dir:
-        temp_dir.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=temp_dir) as folder:
-        yield Path(folder).resolve()
 
 
 class Transaction:

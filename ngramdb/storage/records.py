@@ -113,7 +113,7 @@ class State:
         if order > self.order:
             raise OptionError(
                 f"Order {order} is above the store's order, {self.order}. Use at most "
-                f"{self.order} words, or ingest the text into a new store with --order {order}."
+                f"{self.order} words, or ingest the text into a new store with `--order {order}`."
             )
         return order
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from ngramdb.errors import MissingExtraError, OptionError
-from ngramdb.text.paths import user_path
+from ngramdb.runtime.paths import user_path
 from ngramdb.text.rules import UNKNOWN, VISIBLE_SPACE
 
 _VISIBLE = str.maketrans({" ": VISIBLE_SPACE, "\t": "␉", "\0": "␀", "\n": "␊", "\r": "␍"})

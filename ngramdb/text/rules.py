@@ -105,12 +105,12 @@ def stems(words: list[str], language: str) -> list[str]:
     try:
         from Stemmer import Stemmer, algorithms
     except ImportError:
-        raise MissingExtraError("--stem", "stem") from None
+        raise MissingExtraError("`--stem`", "stem") from None
     try:
         stem = Stemmer(language, 0).stemWord  # a new one, as threads cannot share a stemmer
     except (KeyError, UnicodeError):
         raise OptionError(
-            f"There is no stemmer for '{language}'. Give --stem one of: {', '.join(algorithms())}."
+            f"'{language}' has no stemmer. Give `--stem` one of: {', '.join(algorithms())}."
         ) from None
     return [
         " ".join([token if token in MARKERS else stem(token) or token for token in word.split(" ")])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.compiled import inline, kernel, pointer
+from ngramdb.runtime.kernels import inline, kernel, pointer
 from ngramdb.text.special import BOS, EOS
 
 KEY_BYTES = 8

@@ -13,8 +13,8 @@ from benchmarks.bench import Bench, Job, copy_store
 from benchmarks.measuring import Cost, best, command, timed
 from benchmarks.report import Row
 from ngramdb.cli.main import TOPICS
-from ngramdb.queries.scans import words_equal
-from ngramdb.storage.duck import literal
+from ngramdb.runtime.duck import literal
+from ngramdb.sql.scans import words_equal
 
 STORE, NEW = "{store}", "{new}"
 """Stand for a copy of the store, and a path at which nothing is yet."""

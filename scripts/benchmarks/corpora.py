@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ngramdb.filtering.rows import as_json_lines
+from ngramdb.evaluation.filter.rows import as_json_lines
+from ngramdb.files.corpus import Corpus
+from ngramdb.files.options import ReadOptions
+from ngramdb.files.readers import Reader
 from ngramdb.text import buffers
-from ngramdb.text.corpus import Corpus
-from ngramdb.text.options import ReadOptions
-from ngramdb.text.readers import Reader
 from ngramdb.text.special import EOS, SPECIAL_WORDS
 from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary

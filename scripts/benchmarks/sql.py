@@ -12,7 +12,7 @@ from benchmarks.bench import MEMORY, Bench, within_memory
 from benchmarks.lookups import ROUNDS, rounds
 from benchmarks.measuring import best, python, race
 from benchmarks.report import Row, equal, within
-from ngramdb.storage.duck import literal, parquet_scan
+from ngramdb.runtime.duck import literal, parquet_scan
 
 Pattern = Sequence[str | None]
 """None is any word."""

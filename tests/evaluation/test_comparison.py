@@ -66,7 +66,7 @@ def test_the_plot_shows_names_as_text(make_store, test_file, tmp_path):
     [
         (["--smoothing", "stupid-backoff"], "no perplexity"),
         (["--smoothing", "interpolation"], "needs weights"),
-        (["--smoothing", "katz", "--k", 1], "would use --k"),
+        (["--smoothing", "katz", "--k", 1], "uses --k"),
         (["--order", 4], "above the store's order"),
         (["--plot", "plot.txt"], ".png"),
         (["--plot", "no/such/plot.png"], "no such folder"),

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import ngramdb
-from ngramdb.text import source
+from ngramdb.files import source
 from tests.reference import count_ngrams, random_lines
 from tests.stores import stored_counts, with_continuations
 

@@ -15,8 +15,8 @@ import pytest
 
 import ngramdb
 from ngramdb.errors import StoreError
-from ngramdb.storage import duck
-from ngramdb.text.paths import is_store
+from ngramdb.runtime import duck
+from ngramdb.runtime.paths import is_store
 from tests.reference import random_lines
 from tests.stores import Child, checksums, leftovers, write_lines
 

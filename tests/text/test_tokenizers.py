@@ -159,7 +159,7 @@ def test_lower_case_leaves_the_spelling_of_subwords_alone(hf, make_store, tmp_pa
     ("options", "message"),
     [
         ({"name": "word"}, "Unknown tokenizer 'word'.*words"),
-        ({"stem": "elvish"}, "no stemmer for 'elvish'.*english"),
+        ({"stem": "elvish"}, "'elvish' has no stemmer.*english"),
         ({"name": "hf:./missing.json"}, "Cannot load the tokenizer"),
     ],
 )

@@ -1,0 +1,204 @@
+"""The one path from n-grams in no order to a model file.
+
+Batches are read once to plan the partitions, and again to shuffle their rows. Each partition is
+then sorted and packed as a block.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ngramdb.counts import partitions
+from ngramdb.counts.keys import KeyLayout
+from ngramdb.counts.shuffle import Partition, Shuffle, Spill
+from ngramdb.models.index import INDEX_FILE, write_index
+from ngramdb.models.levels import Level
+from ngramdb.models.packing import Block, pack_block
+from ngramdb.models.row_order import sort_rows
+from ngramdb.runtime.resources import Resources
+from ngramdb.storage.folder import Transaction
+from ngramdb.storage.records import ModelRecord
+from ngramdb.text.tokenizers import Tokenizer
+from ngramdb.text.vocabulary import Vocabulary
+
+ROW_BYTES = 120
+"""Peak memory for each row of a task."""
+VALUES = {"log10_and_tag": pa.uint64()}
+
+
+class Entries(NamedTuple):
+    """N-grams of one order above 1."""
+
+    words: Sequence[np.ndarray] | np.ndarray
+    """A uint32 array for each position, w1 first. The vocabulary's size is a spare id."""
+    log10s: np.ndarray
+    """float32."""
+    tags: np.ndarray
+    """uint32, for the caller's own use."""
+
+
+Batch = Callable[[], Entries]
+Stashed = Callable[[], np.ndarray]
+
+
+def block_memory(task: object) -> int:
+    """The most that a task on one batch, or on one order of a model's block, may take."""
+    return partitions.USUAL_BYTES // 2
+
+
+class Table(NamedTuple):
+    """The entries of one order and partition, sorted. Equal n-grams keep the order of batches."""
+
+    columns: np.ndarray
+    """Word ids in key order."""
+    log10s: np.ndarray
+    tags: np.ndarray
+    differs: np.ndarray
+    """Whether each n-gram differs from the one before."""
+
+
+LevelMaker = Callable[[Iterator[Table]], list[Level]]
+
+
+class _Survey(NamedTuple):
+    batch: Batch
+    order: int
+    rows: int
+    keys: np.ndarray
+    """A sample."""
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Writes one new model within a transaction."""
+
+    name: str
+    kind: str
+    tokenizer: Tokenizer
+    transaction: Transaction
+    resources: Resources
+
+    def stash(self, cells: np.ndarray) -> Stashed:
+        """Move an array to a scratch file, and return what maps it."""
+        path = self._scratch_file()
+        with path.open("wb") as file:
+            for row in cells:
+                file.write(np.ascontiguousarray(row).data)
+        if cells.size == 0:
+            return partial(np.empty, cells.shape, cells.dtype)
+        return partial(np.memmap, path, cells.dtype, "r", shape=cells.shape)
+
+    def build(
+        self,
+        vocabulary: Vocabulary,
+        unigram_log_probs: np.ndarray,
+        batches: Sequence[Batch],
+        make_levels: LevelMaker,
+        parameters: dict[str, Any],
+        order: int | None = None,
+    ) -> ModelRecord:
+        """`make_levels` gets a partition's table of each order from 2 to the model's.
+
+        Without `order`, that is the highest with rows.
+        """
+        surveyed = self.resources.map(_survey, batches, "Planning", block_memory)
+        surveys = [survey for survey in surveyed if survey.rows]
+        order = order or max((survey.order for survey in surveys), default=1)
+        blocks = self._blocks(order, len(vocabulary), surveys, make_levels) if surveys else ()
+        folder = self.transaction.new_folder("models")
+        path = self.transaction.root / folder / INDEX_FILE
+        fingerprint, ngrams = write_index(path, order, vocabulary, unigram_log_probs, blocks)
+        return ModelRecord(
+            name=self.name,
+            folder=folder,
+            smoothing=self.kind,
+            ngrams=ngrams,
+            tokenizer=asdict(self.tokenizer),
+            parameters=parameters,
+            counts_version=self.transaction.state.counts_version,
+            files={INDEX_FILE: fingerprint},
+        )
+
+    def _blocks(
+        self, order: int, word_count: int, surveys: list[_Survey], make_levels: LevelMaker
+    ) -> Iterator[Block]:
+        rows = sum(survey.rows for survey in surveys)
+        rows_each = partitions.rows_per_task(rows, order, self.resources)
+        planned = partitions.plan([survey.keys for survey in surveys], rows, rows_each)
+        end = word_count << partitions.WORD_BITS
+        starts = [key for key in planned if key < end]
+        shuffled = []
+        for n in range(2, order + 1):
+            shuffle = Shuffle(starts, KeyLayout.for_vocabulary(n, word_count + 1), VALUES)
+            groups = _grouped([survey for survey in surveys if survey.order == n], rows_each)
+            spill = partial(self._spill, shuffle)
+            spills = self.resources.map(spill, groups, f"Sorting {n}-grams", block_memory)
+            shuffled.append(shuffle.gather(spills))
+
+        def parts_of(number: int) -> list[Partition]:
+            owner = partitions.word_owner(starts, number)
+            return [shuffled[0][owner], *(parts[number] for parts in shuffled[1:])]
+
+        def pack(number: int) -> Block:
+            levels = make_levels(map(_sorted_table, parts_of(number)))
+            return pack_block(levels, starts[number], [*starts, end][number + 1])
+
+        def cost(number: int) -> int:
+            return (ROW_BYTES + 8 * order) * sum(part.rows for part in parts_of(number))
+
+        yield from self.resources.map(pack, range(len(starts)), "Writing", cost)
+
+    def _spill(self, shuffle: Shuffle, group: list[_Survey]) -> Spill:
+        order, rows = len(shuffle.layout.fields), sum(survey.rows for survey in group)
+        columns, values = np.empty((order, rows), np.uint32), np.empty((rows, 2), np.uint32)
+        at = 0
+        for survey in group:
+            words, log10s, tags = survey.batch()
+            span = slice(at, at := at + survey.rows)
+            for column, position in zip(columns, partitions.key_order(order), strict=True):
+                column[span] = words[position]
+            values[span, 0], values[span, 1] = log10s.view(np.uint32), tags
+        return shuffle.write(self._scratch_file(), columns, [values.ravel()])
+
+    def _scratch_file(self) -> Path:
+        return self.transaction.scratch / os.urandom(8).hex()
+
+
+def _survey(batch: Batch) -> _Survey:
+    words, log10s, _ = batch()
+    sample = partitions.sample_rows(len(log10s))
+    columns = np.stack([words[position][sample] for position in partitions.key_order(len(words))])
+    return _Survey(batch, len(words), len(log10s), partitions.keys_of(columns))
+
+
+def _grouped(surveys: list[_Survey], rows_each: int) -> list[list[_Survey]]:
+    """Small batches share a scratch file, since every partition reads from every file."""
+    groups: list[list[_Survey]] = [[]]
+    rows = 0
+    for survey in surveys:
+        if rows and rows + survey.rows > rows_each:
+            groups.append([])
+            rows = 0
+        groups[-1].append(survey)
+        rows += survey.rows
+    return groups
+
+
+def _sorted_table(partition: Partition) -> Table:
+    layout = partition.shuffle.layout
+    columns = np.empty((len(layout.fields), partition.rows), np.uint32)
+    values = np.empty(partition.rows, np.uint64)
+    at = 0
+    for batch in partition.read():
+        span = slice(at, at := at + len(batch))
+        *lanes, values[span] = map(np.from_dlpack, batch.columns)
+        layout.unpack(lanes, columns[:, span])
+    order, differs = sort_rows(columns)
+    log10s, tags = values.take(order).view(np.uint32).reshape(-1, 2).T
+    return Table(columns.take(order, axis=1), log10s.view(np.float32), tags, differs)

@@ -1,0 +1,175 @@
+"""Counts to a model file: unigrams first, then each partition on its own, lowest order up."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ngramdb.building.selection import TrainingCounts, with_cut_mass
+from ngramdb.counts import partitions
+from ngramdb.counts.cutoff import CUT_MASS
+from ngramdb.counts.partitions import WORD_BITS, WORD_MASK
+from ngramdb.counts.runs import find_parents, find_runs, suffix_values
+from ngramdb.counts.tables import CountTables, Ngrams
+from ngramdb.models.index import BackoffRule, write_index
+from ngramdb.models.levels import Level
+from ngramdb.models.packing import Block, pack_block
+from ngramdb.runtime.arrays import to_arrow
+from ngramdb.smoothing.base import Followers, Smoother
+from ngramdb.storage.records import Fingerprint
+from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS
+from ngramdb.text.vocabulary import Vocabulary
+
+
+def counts_to_smooth(ngrams: Ngrams, adjusted: bool) -> np.ndarray:
+    """Raw or adjusted counts. Only an n-gram that begins with `<s>` has no word before it."""
+    if not adjusted or ngrams.continuations is None:
+        return ngrams.counts
+    return np.where(ngrams.continuations, ngrams.continuations, ngrams.counts)
+
+
+def block_partitions(tables: CountTables, order: int) -> list[int]:
+    """The partitions that hold n-grams of orders 2 to `order`."""
+    starts = tables.segment.partitions if order > 1 else []
+    return [i for i, key in enumerate(starts) if order > 2 or not partitions.continues_word(key)]
+
+
+def vocabulary_size(unigrams: Ngrams, threshold: int = 0) -> int:
+    """V: the words that pruning keeps, `</s>` and `<unk>`."""
+    return int(np.count_nonzero((unigrams.word(1) > EOS) & (unigrams.counts > threshold))) + 2
+
+
+def estimate_model(
+    counts: TrainingCounts, smoother: Smoother, thresholds: list[int], path: Path
+) -> tuple[Fingerprint, list[int]]:
+    """Write the model, which has an order for each pruning threshold."""
+    order = len(thresholds)
+    if counts.tables.segment.cutoff:
+        counts = with_cut_mass(counts, order)
+    resources = counts.resources.holding(len(counts.words))
+    unigrams = counts.tables.read(1)
+    size = vocabulary_size(unigrams, thresholds[0])
+    estimator = _Estimator(counts.tables, smoother, thresholds, size, counts.scratch / "unigrams")
+    log_probs, kept = estimator.save_unigrams(unigrams, len(counts.words))
+    del unigrams
+
+    numbers = block_partitions(counts.tables, order)
+    starts = [*(counts.tables.segment.partitions[i] for i in numbers), len(kept) << WORD_BITS]
+    tasks = list(zip(numbers, starts, starts[1:], strict=False))
+    blocks = resources.map(estimator.block, tasks, "Training", estimator.cost)
+    words = counts.words if kept.all() else counts.words.take(to_arrow(np.flatnonzero(kept)))
+    return write_index(path, order, Vocabulary(words), log_probs, blocks, estimator.rule)
+
+
+@dataclass(frozen=True)
+class _Estimator:
+    tables: CountTables
+    smoother: Smoother
+    thresholds: list[int]
+    vocabulary_size: int
+    unigrams_path: Path
+
+    @property
+    def rule(self) -> BackoffRule:
+        weight = self.smoother.unseen_backoff
+        log_weight = math.log10(weight) if weight else -math.inf
+        return BackoffRule(log_weight, self.smoother.skips_lower_orders)
+
+    def cost(self, task: tuple[int, int, int]) -> int:
+        order = len(self.thresholds)
+        rows = max(self.tables.rows(n, task[0]) for n in {order, (order + 2) // 2})
+        return rows * partitions.row_bytes(order)
+
+    def save_unigrams(self, unigrams: Ngrams, ids: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the model's log10 probabilities, and which store ids it has."""
+        seen = unigrams.where(unigrams.word(1) != BOS)
+        followers = self._followers(seen)
+        if followers.kept is not None:
+            followers.kept[seen.word(1) <= EOS] = True
+        uniform = 1 / self.vocabulary_size
+        seen_probs, (backoff,) = self.smoother.estimate(followers, np.full(len(seen), uniform))
+        probs, kept = np.full(ids, backoff * uniform), np.zeros(ids, bool)
+        probs[seen.word(1)] = seen_probs
+        kept[seen.word(1)] = True if followers.kept is None else followers.kept
+        kept[: len(SPECIAL_WORDS)] = True
+        with self.unigrams_path.open("wb") as file:
+            # Each store id's probability, and the model words before it: its id, if it is one.
+            np.save(file, np.stack([np.append(probs, 0), np.append(0, np.cumsum(kept))]))
+        return _log10(probs[kept]), kept
+
+    def block(self, task: tuple[int, int, int]) -> Block:
+        partition, first_key, end_key = task
+        unigram_probs, ranks = np.asarray(np.load(self.unigrams_path, mmap_mode="r"))
+        levels = list(self._levels(partition, unigram_probs))
+        if ranks[-1] != len(ranks) - 1:
+            levels = [_renumbered(level, ranks) for level in levels]
+            first_key, end_key = _renumbered_key(first_key, ranks), _renumbered_key(end_key, ranks)
+        return pack_block(levels, first_key, end_key, self.rule.unseen_backoff)
+
+    def _levels(self, partition: int, probs: np.ndarray) -> Iterator[Level]:
+        below = None
+        for order in range(2, len(self.thresholds) + 1):
+            ngrams = self.tables.read(order, partition)
+            followers = self._followers(ngrams)
+            contexts = ngrams.columns[:-1].take(followers.starts[:-1], axis=1)
+            words = ngrams.columns[-1].copy()
+            parents = None if below is None else find_parents(contexts, below.contexts)
+            if self.smoother.skips_lower_orders or not self.smoother.is_normalized:
+                lower = np.full(len(words), 1 / self.vocabulary_size)
+            elif below is None:
+                lower = probs.take(words)
+            else:
+                run = followers.context_of_row
+                lower = suffix_values(words, run, parents, below.starts, below.words, probs)
+            probs, backoffs = self.smoother.estimate(followers, lower)
+            below = Level(contexts, followers.starts, words, probs, backoffs, parents)
+            yield _logarithms(below if followers.kept is None else _pruned(below, followers.kept))
+
+    def _followers(self, ngrams: Ngrams) -> Followers:
+        adjusted = self.smoother.adjusts_counts and ngrams.order < len(self.thresholds)
+        threshold = self.thresholds[ngrams.order - 1]
+        kept = ngrams.counts > threshold if threshold else None
+        if self.tables.segment.cutoff:
+            kept = (ngrams.counts > threshold) & (ngrams.columns[-1] != CUT_MASS)
+        counts = counts_to_smooth(ngrams, adjusted)
+        starts, context_of_row = find_runs(ngrams.columns[:-1])
+        return Followers(ngrams.order, self.vocabulary_size, counts, starts, context_of_row, kept)
+
+
+def _log10(values: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return np.log10(values, out=np.empty(len(values), np.float32), casting="same_kind")
+
+
+def _logarithms(level: Level) -> Level:
+    """Until here, the level's two arrays of values hold plain probabilities and weights."""
+    return replace(
+        level, log_probs=_log10(level.log_probs), log_backoffs=_log10(level.log_backoffs)
+    )
+
+
+def _pruned(level: Level, kept: np.ndarray) -> Level:
+    """A context that loses all its followers backs off like an unseen one, so it goes too."""
+    rows = np.flatnonzero(kept)
+    before = np.append(0, np.cumsum(kept)).take(level.starts)
+    left = np.flatnonzero(np.diff(before))
+    return Level(
+        level.contexts.take(left, axis=1),
+        np.append(before.take(left), len(rows)),
+        level.words.take(rows),
+        level.log_probs.take(rows),
+        level.log_backoffs.take(left),
+    )
+
+
+def _renumbered(level: Level, ranks: np.ndarray) -> Level:
+    contexts, words = (ranks.take(ids).astype(np.uint32) for ids in (level.contexts, level.words))
+    return replace(level, contexts=contexts, words=words)
+
+
+def _renumbered_key(key: int, ranks: np.ndarray) -> int:
+    word, second = key >> WORD_BITS, key & WORD_MASK
+    is_shared = second != 0 and ranks[word + 1] > ranks[word]
+    return int(ranks[word]) << WORD_BITS | (int(ranks[second]) if is_shared else 0)

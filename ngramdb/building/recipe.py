@@ -1,0 +1,117 @@
+"""The options of one training, checked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from operator import index
+from typing import Any
+
+from ngramdb.errors import OptionError
+from ngramdb.smoothing.base import Settings, Smoother
+from ngramdb.smoothing.methods import DEFAULT_METHOD, METHODS, method_named
+
+WEIGHT_TOLERANCE = 1e-6
+LARGEST_K = 1e12
+
+
+@dataclass(frozen=True)
+class Recipe:
+    order: int
+    smoothing: str = DEFAULT_METHOD
+    k: float | None = None
+    discount: float | None = None
+    lambdas: Sequence[float] | None = None
+    dev: list[str] | None = None
+    min_count: int | None = None
+    max_vocab: int | None = None
+    vocab: str | None = None
+    prune: Sequence[int] | None = None
+    sources: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        self._use_plain_numbers()
+        self._check_method_options()
+        if self.k is not None and not 0 < self.k <= LARGEST_K:
+            raise OptionError(
+                f"`--k` must be above 0 and at most {LARGEST_K:g}, not {self.k}. "
+                "For no smoothing, use mle."
+            )
+        if self.discount is not None and not 0 < self.discount <= 1:
+            raise OptionError(f"`--discount` must be above 0 and at most 1, not {self.discount}.")
+        if self.lambdas is not None:
+            if len(self.lambdas) not in (self.order, self.order + 1):
+                raise OptionError(
+                    f"`--lambdas` has {len(self.lambdas)} weights, but order {self.order} needs "
+                    f"{self.order}, unigram first, or one more in front for the uniform."
+                )
+            check_weights("`--lambdas`", self.lambdas)
+        for option, limit in (("`--min-count`", self.min_count), ("`--max-vocab`", self.max_vocab)):
+            if limit is not None and limit < 1:
+                raise OptionError(f"{option} must be at least 1, not {limit}.")
+        if self.prune is not None:
+            self._check_prune(self.prune)
+
+    @property
+    def method(self) -> type[Smoother]:
+        return method_named(self.smoothing)
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.order, self.k, self.discount, self.lambdas)
+
+    @property
+    def thresholds(self) -> list[int]:
+        """For each order, the raw count up to which n-grams are dropped."""
+        given = list(self.prune or [0])
+        return given + given[-1:] * (self.order - len(given))
+
+    def _use_plain_numbers(self) -> None:
+        """Those of NumPy, as a sweep over an option gives, cannot be stored."""
+        plain: dict[str, Callable[[Any], Any]] = {
+            **dict.fromkeys(("order", "min_count", "max_vocab"), index),
+            **dict.fromkeys(("k", "discount"), float),
+            "lambdas": lambda weights: list(map(float, weights)),
+            "prune": lambda thresholds: list(map(index, thresholds)),
+        }
+        for name, convert in plain.items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, convert(value))
+
+    def _check_method_options(self) -> None:
+        takes = self.method.options
+        given = [
+            name for name in ("k", "discount", "lambdas", "dev") if vars(self)[name] is not None
+        ]
+        for option in given:
+            if option not in takes:
+                others = ", ".join(name for name, m in METHODS.items() if option in m.options)
+                raise OptionError(
+                    f"{self.smoothing} has no `--{option}`. Leave it out, or use one of: {others}."
+                )
+        if len(given) > 1:
+            raise OptionError(f"`--dev` tunes `--{given[0]}`, so give one of the two.")
+        if "lambdas" in takes and not given:
+            raise OptionError(
+                "interpolation needs weights. Give `--lambdas`, or `--dev` to fit them."
+            )
+
+    def _check_prune(self, thresholds: Sequence[int]) -> None:
+        if not 1 <= len(thresholds) <= self.order:
+            raise OptionError(
+                f"`--prune` has {len(thresholds)} thresholds for order {self.order}. Give at most "
+                "one for each order; the last serves the orders after it."
+            )
+        if any(low > high for low, high in pairwise([0, *thresholds])):
+            raise OptionError("`--prune` thresholds must be 0 or more and never fall, as in 0,0,1.")
+        if self.method.skips_lower_orders and any(thresholds):
+            raise OptionError(
+                f"{self.smoothing} has no lower order to take over from pruned n-grams. "
+                "Leave out `--prune`, or use a method that backs off."
+            )
+
+
+def check_weights(option: str, weights: Sequence[float]) -> None:
+    if not all(weight >= 0 for weight in weights):
+        raise OptionError(f"{option} must be numbers of 0 or more, not {list(weights)}.")
+    if not abs(sum(weights) - 1) <= WEIGHT_TOLERANCE:
+        raise OptionError(f"{option} must sum to 1, but they sum to {sum(weights):.7g}.")

@@ -1,0 +1,99 @@
+"""Trains one model into a folder."""
+
+import os
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from ngramdb.building.dev_lookup import dev_counts
+from ngramdb.building.estimation import estimate_model
+from ngramdb.building.recipe import Recipe
+from ngramdb.building.selection import TrainingCounts, read_word_list
+from ngramdb.files.corpus import Corpus
+from ngramdb.files.options import ReadOptions
+from ngramdb.models.index import INDEX_FILE
+from ngramdb.smoothing.base import Smoother
+from ngramdb.smoothing.dev_counts import Tunable
+from ngramdb.storage.checksums import new_checksum, write_file
+from ngramdb.storage.records import Files, Fingerprint, ModelRecord, State
+from ngramdb.text.tokenizers import Tokenizer
+from ngramdb.text.vocabulary import Vocabulary
+
+VOCAB_FILE, DEV_FILE = "vocab.txt", "dev.txt"
+
+
+def choose_smoother(counts: TrainingCounts, recipe: Recipe, state: State) -> Smoother:
+    """The recipe's method, with its parameters given, estimated or tuned."""
+    method = recipe.method
+
+    def counts_of_counts(order: int) -> list[int]:
+        return counts.counts_of_counts(order, method.adjusts_counts and order < recipe.order)
+
+    if recipe.dev is None or not issubclass(method, Tunable):
+        return method.create(recipe.settings, counts_of_counts)
+    tokenizer = Tokenizer(**state.tokenizer)
+    corpus = Corpus(recipe.dev, tokenizer, ReadOptions())
+    with dev_counts(counts, corpus, tokenizer, recipe.order, method.adjusts_counts) as dev:
+        return method.tuned(dev, counts_of_counts)
+
+
+def train_model(
+    counts: TrainingCounts, recipe: Recipe, state: State, name: str, root: Path, folder: str
+) -> ModelRecord:
+    """Write the model into `root / folder`, which exists."""
+    smoother = choose_smoother(counts, recipe, state)
+    path = root / folder / INDEX_FILE
+    fingerprint, ngrams = estimate_model(counts, smoother, recipe.thresholds, path)
+    return ModelRecord(
+        name=name,
+        folder=folder,
+        smoothing=recipe.smoothing,
+        ngrams=ngrams,
+        tokenizer=state.tokenizer,
+        parameters=dict(vars(smoother)),
+        recipe=asdict(recipe),
+        counts_version=state.counts_version,
+        files={INDEX_FILE: fingerprint},
+    )
+
+
+def copy_inputs(
+    recipe: Recipe, tokenizer: Tokenizer, reading: ReadOptions, folder: Path
+) -> tuple[Recipe, Files]:
+    """Copy the files that a recipe names, as plain text. With them a model can be built again."""
+    files = {}
+    if recipe.vocab is not None:
+        content = read_word_list(Path(recipe.vocab), tokenizer)
+        files[VOCAB_FILE] = write_file(folder / VOCAB_FILE, "\n".join(content).encode())
+        recipe = replace(recipe, vocab=str(folder / VOCAB_FILE))
+    if recipe.dev is not None:
+        corpus = Corpus(recipe.dev, tokenizer, reading)
+        files[DEV_FILE] = copy_text(corpus, tokenizer, folder / DEV_FILE)
+        recipe = replace(recipe, dev=[str(folder / DEV_FILE)])
+    return recipe, files
+
+
+def copy_text(corpus: Corpus, tokenizer: Tokenizer, path: Path) -> Fingerprint:
+    """Write a plain text file that gives the same tokens as the corpus."""
+    checksum, tokens = new_checksum(), [0] * len(corpus.readers)
+    with path.open("wb") as copy:
+        for file, block in corpus.blocks("Reading"):
+            if not tokens[file]:
+                tokens[file] = len(Vocabulary().encode(tokenizer.normalize_block(block)[0]))
+            # The blank line ends a paragraph, and keeps text from looking like a byte-order mark.
+            for content in (b"\n\n", block):
+                copy.write(content)
+                checksum.update(content)
+        corpus.require_text(tokens)
+        copy.flush()
+        os.fsync(copy.fileno())
+        return Fingerprint(copy.tell(), checksum.hexdigest())
+
+
+def stored_recipe(root: Path, record: ModelRecord) -> Recipe:
+    """The recipe of a model whose inputs were kept, wherever the store now lies."""
+    recipe = Recipe(**record.recipe or {})
+    folder = root / record.folder
+    vocab = None if recipe.vocab is None else str(folder / VOCAB_FILE)
+    return replace(
+        recipe, vocab=vocab, dev=None if recipe.dev is None else [str(folder / DEV_FILE)]
+    )

@@ -1,0 +1,136 @@
+"""Batches of scored rows: the input's fields, and then the scores.
+
+A batch is an Arrow table. Rows of JSON Lines stay unparsed in its first column, so that they are
+written back exactly as they were read.
+"""
+
+from collections.abc import Iterable, Sequence
+from json import loads
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ngramdb.evaluation.filter.json_text import TEXT, concatenate, members
+from ngramdb.files import jsonl
+from ngramdb.files.source import Records
+from ngramdb.runtime.kernels import kernel
+from ngramdb.text import buffers
+
+PREFIX = "original_"
+"""Goes before the name of a field that a score, or an earlier field, has taken."""
+_UNPARSED = pa.field("", TEXT, metadata={"holds": "JSON objects"})
+_FITS_A_FLOAT = r"^-?(\d{1,15}$|\d+[.e])"
+_QUOTE, _BACKSLASH, _COMMA, _BRACE, _END_BRACE, _BRACKET, _END_BRACKET = b'"\\,{}[]'
+
+
+def fields_of(records: Records) -> pa.Table:
+    if not isinstance(records, jsonl.Objects):
+        return records.fields
+    lines = buffers.lines_with_ends(records.block)
+    return pa.Table.from_arrays([lines], schema=pa.schema([_UNPARSED]))
+
+
+def beside(fields: pa.Table, scores: pa.Table) -> tuple[pa.Table, dict[str, str]]:
+    """The batch, and the new name of each field that had to give way."""
+    if _is_unparsed(fields):
+        lines, renamed = _rename_keys(_array(fields[0]), scores.column_names)
+        return scores.add_column(0, _UNPARSED, lines), renamed
+    old = fields.column_names
+    new = _free_names(old, scores.column_names)
+    batch = pa.Table.from_arrays(fields.columns + scores.columns, new + scores.column_names)
+    return batch, {name: free for name, free in zip(old, new, strict=True) if name != free}
+
+
+def as_table(batch: pa.Table) -> pa.Table:
+    """With a column for each field."""
+    if not _is_unparsed(batch):
+        return batch
+    fields = jsonl.table(bytes(buffers.content(_array(batch[0]))))
+    names = fields.column_names + batch.column_names[1:]
+    return pa.Table.from_arrays([*map(_widen_numbers, fields.columns), *batch.columns[1:]], names)
+
+
+def as_json_lines(batch: pa.Table) -> memoryview:
+    names, columns = batch.column_names, [_array(column) for column in batch.columns]
+    if not _is_unparsed(batch):
+        return buffers.content(concatenate("{", *members(names, columns), "}\n"))
+    unclosed = pc.binary_slice(columns[0].view(pa.large_binary()), 0, -len("}\n")).view(TEXT)
+    return buffers.content(concatenate(unclosed, ",", *members(names[1:], columns[1:]), "}\n"))
+
+
+def _widen_numbers(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Many programs write 1.0 as 1, which should not turn a column of fractions into text."""
+    if column.type != pa.json_():
+        return column
+    texts = _array(column).storage
+    fits = pc.all(pc.match_substring_regex(texts, _FITS_A_FLOAT)).as_py()
+    return texts.cast(pa.float64()) if fits else column
+
+
+def _is_unparsed(batch: pa.Table) -> bool:
+    return bool(batch.field(0).equals(_UNPARSED, check_metadata=True))
+
+
+def _array(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _free_names(names: Sequence[str], reserved: Iterable[str]) -> list[str]:
+    taken, free = set(reserved), []
+    for name in names:
+        if name in taken:
+            while name in taken or name in names:
+                name = PREFIX + name
+        taken.add(name)
+        free.append(name)
+    return free
+
+
+def _rename_keys(lines: pa.Array, reserved: list[str]) -> tuple[pa.Array, dict[str, str]]:
+    block = bytes(buffers.content(lines))
+    starts, text, bounds = _outer_keys(np.frombuffer(block, np.uint8))
+    keys = buffers.strings(text, bounds).dictionary_encode()
+    # One name has many spellings, as any letter may be an escape.
+    spelled = [loads(f'"{key}"') for key in keys.dictionary.to_pylist()]
+    names = list(dict.fromkeys(spelled))
+    free = dict(zip(names, _free_names(names, reserved), strict=True))
+    if renamed := {name: new for name, new in free.items() if name != new}:
+        repeats = np.array([(len(free[name]) - len(name)) // len(PREFIX) for name in spelled])
+        cuts = starts.repeat(repeats[np.from_dlpack(keys.indices).astype(np.intp)])
+        pieces = buffers.strings(block, np.concatenate([[0], cuts, [len(block)]]))
+        block = bytes(buffers.content(concatenate(PREFIX, pieces))[len(PREFIX) :])
+        lines = buffers.lines_with_ends(block)
+    return lines, renamed
+
+
+@kernel
+def _outer_keys(letters: Any) -> tuple[Any, Any, Any]:
+    """Where each top-level key of valid JSON objects starts; the keys end to end; their bounds."""
+    most = len(letters) // len('"":0,') + 1
+    starts, bounds = np.empty(most, np.int64), np.empty(most + 1, np.int64)
+    text = np.empty(len(letters), np.uint8)
+    count = depth = at = bounds[0] = 0
+    is_key = False
+    while at < len(letters):
+        letter = letters[at]
+        at += 1
+        if letter == _QUOTE:
+            start = at
+            while letters[np.uint64(at)] != _QUOTE:
+                at += 1
+                if letters[np.uint64(at - 1)] == _BACKSLASH:
+                    at += 1
+            if is_key:
+                starts[count], bounds[count + 1] = start, bounds[count] + at - start
+                for offset in range(at - start):
+                    text[bounds[count] + offset] = letters[start + offset]
+                count += 1
+            at, is_key = at + 1, False
+        elif letter in (_BRACE, _BRACKET, _COMMA):
+            depth += letter != _COMMA
+            is_key = depth == 1
+        elif letter in (_END_BRACE, _END_BRACKET):
+            depth -= 1
+    return starts[:count], text[: bounds[count]], bounds[: count + 1]

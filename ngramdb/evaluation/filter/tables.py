@@ -1,0 +1,96 @@
+"""Batches whose columns differ, as one table or one Parquet file."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ngramdb.evaluation.filter.json_text import TEXT, encode
+from ngramdb.evaluation.filter.spool import spooled
+
+ROW_GROUP_BYTES = 2**25
+EXACT_IN_FLOAT = 2**53
+
+
+class CommonColumns:
+    """The columns of all the batches seen. One whose types disagree holds JSON text."""
+
+    def __init__(self, last: Iterable[str]) -> None:
+        self._types: dict[str, pa.DataType] = {}
+        self._last = list(last)
+        self._with_long_integers: set[str] = set()
+
+    def note(self, batch: pa.Table) -> pa.Table:
+        for name, column in zip(batch.column_names, batch.columns, strict=True):
+            if pa.types.is_integer(column.type) and _exceeds_floats(column):
+                self._with_long_integers.add(name)
+            kind = _common(self._types.get(name, pa.null()), column.type)
+            rounds = kind == pa.float64() and name in self._with_long_integers
+            self._types[name] = pa.json_() if rounds or _has_empty_struct(kind) else kind
+        return batch
+
+    def conform(self, batch: pa.Table) -> pa.Table:
+        names = [name for name in self._types if name not in self._last] + self._last
+        given = dict(zip(batch.column_names, batch.columns, strict=True))
+        absent = pa.chunked_array([pa.nulls(len(batch))])
+        columns = [_convert(given.get(name, absent), self._types[name]) for name in names]
+        return pa.Table.from_arrays(columns, names)
+
+
+def joined(batches: Iterable[pa.Table], last: Iterable[str]) -> pa.Table:
+    columns = CommonColumns(last)
+    return pa.concat_tables(map(columns.conform, [columns.note(batch) for batch in batches]))
+
+
+def aligned(batches: Iterable[pa.Table], last: Iterable[str], scratch: Path) -> Iterator[pa.Table]:
+    columns = CommonColumns(last)
+    return map(columns.conform, spooled(map(columns.note, batches), scratch / "unaligned"))
+
+
+def write_parquet(batches: Iterator[pa.Table], file: BinaryIO) -> None:
+    """There is at least one batch, and all have the same columns."""
+    import pyarrow.parquet as pq
+
+    first = next(batches)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        group, size = [], 0
+        for batch in chain([first], batches):
+            group.append(batch)
+            if (size := size + batch.nbytes) >= ROW_GROUP_BYTES:
+                writer.write(pa.concat_tables(group))
+                group, size = [], 0
+        if size:
+            writer.write(pa.concat_tables(group))
+
+
+def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType:
+    if one == other or pa.null() in (one, other):
+        return other if one == pa.null() else one
+    if all(kind in (pa.string(), TEXT) for kind in (one, other)):
+        return TEXT
+    if pa.types.is_signed_integer(one) and pa.types.is_signed_integer(other):
+        return pa.int64()
+    if all(pa.types.is_floating(kind) or pa.types.is_signed_integer(kind) for kind in (one, other)):
+        return pa.float64()
+    return pa.json_()
+
+
+def _exceeds_floats(integers: pa.ChunkedArray) -> bool:
+    return any(abs(end or 0) > EXACT_IN_FLOAT for end in pc.min_max(integers).as_py().values())
+
+
+def _has_empty_struct(kind: pa.DataType) -> bool:
+    """Parquet has no type for `{}`."""
+    inner = (kind.field(at).type for at in range(kind.num_fields))
+    return kind == pa.struct([]) or any(map(_has_empty_struct, inner))
+
+
+def _convert(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    if column.type == pa.null():
+        return pa.nulls(len(column), kind)
+    if kind == pa.json_():
+        return kind.wrap_array(encode(column.combine_chunks()).cast(pa.string()))
+    return column.cast(kind)

@@ -1,0 +1,114 @@
+"""Finding input files, and reading them by their extension."""
+
+import glob
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+from ngramdb.errors import InputError
+from ngramdb.files.compression import CODECS, decompress
+from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, holds_store_files, user_path
+
+_CHUNK_BYTES = 1 << 20
+_FORMATS = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".csv": "csv",
+    ".tsv": "tsv",
+}
+
+
+def display_name(path: Path) -> str:
+    """What messages and tables call a file, whose name may not be UTF-8."""
+    if path == STANDARD_STREAM:
+        return "standard input"
+    return str(path).encode(errors="backslashreplace").decode()
+
+
+def extension_of(path: AnyPath) -> str:
+    """In lower case, and under any compression."""
+    path = Path(path)
+    return (path.with_suffix("") if path.suffix.lower() in CODECS else path).suffix.lower()
+
+
+def format_of(path: AnyPath) -> str:
+    """The format that a file's extension names; otherwise `text`."""
+    return _FORMATS.get(extension_of(path), "text")
+
+
+def expand(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    """The files that some files, folders and globs stand for, in a repeatable order."""
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    try:
+        files = [file for path in paths for file in _expand_one(os.fspath(path))]
+    except OSError as error:
+        raise _unreadable(error.filename, error) from None
+    if not files:
+        raise InputError("No input was given. Name a file, a folder, or - for standard input.")
+    return files
+
+
+def _expand_one(name: str) -> list[Path]:
+    if name == "-":
+        return [STANDARD_STREAM]
+    if not name:
+        raise InputError("A file name is empty. Name a file, a folder, or - for standard input.")
+    if not Path(name).exists():
+        name = str(user_path(name))
+    if holds_store_files(Path(name)):
+        raise InputError(f"{name} is a store, not text. Check the order of the arguments.")
+    if Path(name).exists():
+        if files := list(_walk(Path(name))):
+            return files
+        raise InputError(f"The folder {name} has no files to read. Check the path.")
+    if not set(name) & set("*?["):
+        raise InputError(f"{name} does not exist. Check the path.")
+    matches = sorted(map(Path, glob.glob(name, recursive=True)))  # noqa: PTH207
+    stores = set(filter(holds_store_files, {folder for m in matches for folder in m.parents}))
+    matches = [match for match in matches if _is_data(match) and stores.isdisjoint(match.parents)]
+    # `**` matches both a folder and the files in it.
+    files = list(dict.fromkeys(file for match in matches for file in _walk(match)))
+    if not files:
+        raise InputError(f"No file matches {name}. Check the pattern.")
+    return files
+
+
+def _is_data(path: Path) -> bool:
+    """Not hidden, nor a store, nor a marker such as _SUCCESS that Spark leaves beside shards."""
+    is_marker = path.name.startswith("_") and not path.suffix
+    return not (path.name.startswith(".") or is_marker or holds_store_files(path))
+
+
+def _walk(path: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+    if not path.is_dir():
+        path.stat()  # a broken link fails now, not hours into the work
+        yield path
+    elif (real := path.resolve()) not in ancestors:  # links can form a loop
+        for child in sorted(filter(_is_data, path.iterdir())):
+            yield from _walk(child, (*ancestors, real))
+
+
+def _unreadable(name: str, error: OSError) -> InputError:
+    return InputError(f"Cannot read {name}: {error.strerror}. Check the path and its permissions.")
+
+
+def read_chunks(path: Path, on_read: Callable[[int], None] = lambda _: None) -> Iterator[bytes]:
+    """A file's decompressed content. `on_read` is told how many bytes each read took from disk."""
+
+    def stored() -> Iterator[bytes]:
+        try:
+            with nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else path.open("rb") as f:
+                while chunk := f.read(_CHUNK_BYTES):
+                    on_read(len(chunk))
+                    yield chunk
+        except OSError as error:
+            raise _unreadable(display_name(path), error) from None
+
+    codec = CODECS.get(path.suffix.lower())
+    return decompress(stored(), codec, str(path)) if codec else stored()

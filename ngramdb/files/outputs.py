@@ -1,0 +1,59 @@
+"""Output files, which appear once complete and never replace what a command reads."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from ngramdb.errors import OptionError
+from ngramdb.files.compression import CODECS
+from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, is_store, user_path
+
+_DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
+
+
+def check_output(output: Path, inputs: Iterable[Path]) -> None:
+    output = user_path(output)
+    if output.exists() and any(file.exists() and output.samefile(file) for file in inputs):
+        raise OptionError(f"{output} is also an input. Write the output somewhere else.")
+    if store := next(filter(is_store, output.resolve().parents), None):
+        raise OptionError(f"{output} is inside the store {store}. Write it somewhere else.")
+
+
+@contextmanager
+def open_output(path: AnyPath) -> Iterator[BinaryIO]:
+    """A binary file that compresses by extension, and appears only once it is complete."""
+    path = user_path(path)
+    if path == STANDARD_STREAM:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with ExitStack() as stack:
+        try:
+            # /dev/stdout looks like a plain file when the shell has redirected it to one.
+            is_special = path.exists() and (not path.is_file() or path.parent in _DEVICE_FOLDERS)
+            file = stack.enter_context(path.open("wb") if is_special else _replacing(path))
+        except OSError as error:
+            raise OptionError(
+                f"Cannot write {path}: {error.strerror}. Check its folder and permissions."
+            ) from None
+        codec = CODECS.get(path.suffix.lower())
+        yield stack.enter_context(codec.writer(file)) if codec else file
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    target = path.resolve()  # write through a link, not over it
+    draft = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

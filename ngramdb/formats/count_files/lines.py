@@ -1,0 +1,138 @@
+"""Kernels that read and write the lines of count files: `w1 … wn TAB count`."""
+
+from typing import Any
+
+import numpy as np
+
+from ngramdb.runtime.kernels import inline, kernel, pointer
+from ngramdb.storage.records import MAX_ORDER
+from ngramdb.text.special import SPECIAL_WORDS
+from ngramdb.text.words import MULTIPLIER, scan_word
+
+CAPITAL_WORDS = tuple(word.upper() for word in SPECIAL_WORDS)
+"""How Web 1T spells them."""
+MOST_DIGITS = 18
+TAB, LF, SPACE, ZERO = b"\t\n 0"
+WORDS, BEGINS, ENDS, COUNT, PROBLEM, LINE_FIELDS = range(6)
+SOUND, NO_COUNT, BAD_COUNT, MISPLACED_MARKER = range(4)
+
+_UNK, _BOS, _EOS, _CAPITAL_UNK, _CAPITAL_BOS, _CAPITAL_EOS = (
+    np.uint64(int.from_bytes(word.encode())) for word in (*SPECIAL_WORDS, *CAPITAL_WORDS)
+)
+"""Their keys, as `scan_word` gives them."""
+
+
+@inline
+def _extended(digest: Any, key: Any) -> Any:
+    mixed = (digest ^ key) * MULTIPLIER
+    return (mixed ^ mixed >> np.uint64(32)) * MULTIPLIER + np.uint64(1)
+
+
+@inline
+def _blank(text: Any, start: int, end: int) -> None:
+    for at in range(start, end):
+        text[at] = SPACE
+
+
+@inline
+def _read_count(text: Any, at: int) -> tuple[int, int]:
+    """The number that fills the rest of the line or -1, and the line's end."""
+    while text[at] == SPACE:
+        at += 1
+    count, first = 0, at
+    while ZERO <= text[at] <= ZERO + 9 and at < first + MOST_DIGITS:
+        count, at = 10 * count + text[at] - ZERO, at + 1
+    is_number = at > first
+    while text[at] != LF:
+        is_number &= text[at] == SPACE or text[at] == TAB
+        at += 1
+    return count if is_number else -1, at
+
+
+@kernel
+def scan_lines(block: Any, line_count: int, capitals: bool) -> tuple[Any, Any]:
+    """Returns the fields of each line, and the block's balance for each order.
+
+    It blanks all but the words between the markers. An empty or bad line has count 0.
+
+    In complete counts, an n-gram occurs as often as the longer ones that end in it, unless it
+    begins a sentence, and as often as those that begin with it, unless it ends one. The balance
+    weighs a hash of each n-gram by those differences, so over all blocks it comes to 0.
+    """
+    text = pointer(block.ctypes.data, np.uint8)
+    lines = np.zeros((LINE_FIELDS, line_count), np.int64)
+    balance = np.zeros((2, MAX_ORDER + 1), np.uint64)
+    at = 0
+    for line in range(line_count):
+        start, words, begins, ends, problem = at, 0, False, False, SOUND
+        whole = prefix = suffix = np.uint64(0)
+        while text[at] != TAB and text[at] != LF:
+            end, key = scan_word(text, at, len(block))
+            if end == at:
+                at += 1
+                continue
+            if capitals and key == _CAPITAL_UNK:
+                for letter in range(at + 1, end - 1):
+                    text[letter] |= SPACE  # to lower case
+                key = _UNK
+            elif capitals and (key == _CAPITAL_BOS or key == _CAPITAL_EOS):  # noqa: SIM109
+                key = _BOS if key == _CAPITAL_BOS else _EOS
+            if ends or (key == _BOS and words):
+                problem = MISPLACED_MARKER
+            begins, ends = begins or key == _BOS, key == _EOS
+            if key == _BOS or ends:
+                _blank(text, at, end)
+            prefix, whole = whole, _extended(whole, key)
+            suffix = _extended(suffix, key) if words else suffix
+            words, at = words + 1, end
+        tab = at
+        count, at = _read_count(text, at + (text[at] == TAB))
+        if words and count < 0:
+            problem = BAD_COUNT if text[tab] == TAB else NO_COUNT
+        elif not words:
+            for rest in range(tab, at):
+                problem = problem if text[rest] <= SPACE else NO_COUNT
+        count = count if words and problem == SOUND else 0
+        _blank(text, tab if count else start, at)
+        at += 1
+        lines[COUNT, line], lines[PROBLEM, line] = count, problem
+        if count:
+            lines[WORDS, line], lines[BEGINS, line], lines[ENDS, line] = words, begins, ends
+        if count and words <= MAX_ORDER:
+            weight = np.uint64(count)
+            balance[0, words] += weight * whole * np.uint64(not begins)
+            balance[1, words] += weight * whole * np.uint64(not ends)
+            balance[0, words - 1] -= weight * suffix
+            balance[1, words - 1] -= weight * prefix
+    return lines, balance
+
+
+@kernel
+def format_lines(columns: Any, counts: Any, letters: Any, ends: Any) -> Any:
+    """`columns` numbers the words of `letters` in reading order. Word 0 is empty, and pads."""
+    size = 0
+    for column in columns:
+        for word in column:
+            size += ends[word + 1] - ends[word] + 1
+    lines = np.empty(size + (MOST_DIGITS + 2) * len(counts), np.uint8)
+    text, source = pointer(lines.ctypes.data, np.uint8), pointer(letters.ctypes.data, np.uint8)
+    at = 0
+    for row in range(len(counts)):
+        for position in range(len(columns)):
+            word = columns[position, row]
+            for letter in range(ends[word], ends[word + 1]):
+                text[at] = source[letter]
+                at += 1
+            text[at] = SPACE
+            at += word != 0
+        text[at - 1] = TAB
+        rest = count = counts[row]
+        while rest:
+            rest, at = rest // 10, at + 1
+        text[at] = LF
+        digit, at = at, at + 1
+        while count:
+            digit -= 1
+            text[digit] = ZERO + count % 10
+            count //= 10
+    return lines[:at]

@@ -1,0 +1,178 @@
+"""Writes counts as sorted text files, in the SRILM or the Web 1T layout."""
+
+import gzip
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ngramdb.counts.keys import KeyLayout
+from ngramdb.counts.partitions import row_bytes
+from ngramdb.counts.parts import Part, Parts, Rows, key_orders, stored_parts
+from ngramdb.counts.rollup import group_rows
+from ngramdb.counts.shuffle import Partition, Shuffle
+from ngramdb.counts.tables import Ngrams, read_words
+from ngramdb.errors import OptionError
+from ngramdb.formats.count_files.lines import CAPITAL_WORDS, format_lines
+from ngramdb.runtime import duck
+from ngramdb.runtime.resources import Resources
+from ngramdb.storage.records import Segment
+from ngramdb.text import buffers
+
+SRILM_FILE = "counts.txt"
+WEB1T_LINES = 10**7
+"""A Web 1T file is closed once it has this many."""
+
+
+@dataclass(frozen=True)
+class _Lines:
+    """The text of one partition."""
+
+    content: bytes
+    first_ngram: bytes
+    ngrams: np.ndarray
+    """Of each order, from 0."""
+
+
+class CountWriter:
+    """Each method fills a folder, and returns how many n-grams of each order it wrote."""
+
+    def __init__(
+        self,
+        root: Path,
+        segments: Sequence[Segment],
+        order: int,
+        min_count: int,
+        scratch: Path,
+        resources: Resources,
+    ) -> None:
+        self._parts = Parts(stored_parts(root, segments), order, resources)
+        self._words = read_words(root, segments)
+        self._orders = range(1, order + 1)
+        self._min_count = min_count
+        # The counts of a single segment are final, so its rare n-grams need not be sorted.
+        self._min_stored = min_count if len(segments) == 1 else 1
+        self._scratch = scratch
+        self._resources = resources
+
+    def write_srilm(self, folder: Path) -> list[int]:
+        """One file, in which an n-gram is followed by those that begin with it."""
+        ngrams = np.zeros(len(self._orders), np.int64)
+        with (folder / SRILM_FILE).open("wb") as file:
+            for lines in self._lines(self._orders, self._sorter(self._words, compresses=False)):
+                file.write(lines.content)
+                ngrams += lines.ngrams[1:]
+        return list(ngrams.tolist())
+
+    def write_web1t(self, folder: Path) -> list[int]:
+        capitals = buffers.from_words(CAPITAL_WORDS)
+        if clashes := self._words.filter(pc.is_in(self._words, capitals)).to_pylist():
+            raise OptionError(
+                f"The text has the word {clashes[0]}, which is a marker in the Web 1T layout. "
+                "Use `--layout srilm`."
+            )
+        words = pa.concat_arrays([capitals, self._words[len(capitals) :]])
+        sorter = self._sorter(words, compresses=True)
+        ngrams = [_write_unigrams(folder / "1gms", self._lines([1], sorter))]
+        for n in self._orders[1:]:
+            ngrams.append(_write_order(n, folder / f"{n}gms", self._lines([n], sorter)))
+        return ngrams
+
+    def _sorter(self, words: pa.Array, compresses: bool) -> "_Sorter":
+        by_spelling = pc.sort_indices(words)
+        ranks = np.empty(len(words), np.uint32)
+        ranks[np.from_dlpack(by_spelling).astype(np.int64)] = np.arange(1, len(words) + 1)
+        spelt = pa.concat_arrays([buffers.from_words([""]), words.take(by_spelling)])
+        letters, ends = buffers.unpack(spelt)
+        memory = self._resources.task_memory
+        return _Sorter(ranks, letters, ends, self._min_count, compresses, self._scratch, memory)
+
+    def _lines(self, orders: Sequence[int], sorter: "_Sorter") -> Iterator[_Lines]:
+        width = orders[-1]
+        sampled = [order for order in key_orders(width) if order in orders]
+        growth = (len(orders) + 1) // 2
+        starts = self._parts.plan(sampled, partial(sorter.columns, width), growth)
+        layout = KeyLayout.for_vocabulary(width, len(sorter.ranks) + 1)
+        shuffle = Shuffle(starts, layout, {"count": pa.int64()})
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            rows = partial(sorter.rows, orders, self._min_stored)
+            spills = self._parts.spill(shuffle, rows, Path(folder))
+            yield from self._resources.map(
+                sorter.lines, shuffle.gather(spills), "Writing", lambda p: p.rows * row_bytes(width)
+            )
+
+
+@dataclass(frozen=True)
+class _Sorter:
+    """Shuffles n-grams in reading order, with the rank of each word's spelling for its id."""
+
+    ranks: np.ndarray
+    letters: np.ndarray
+    ends: np.ndarray
+    min_count: int
+    compresses: bool
+    scratch: Path
+    memory: int
+
+    def columns(self, width: int, ngrams: Ngrams) -> np.ndarray:
+        columns = np.zeros((width, len(ngrams)), np.uint32)
+        for position in range(ngrams.order):
+            self.ranks.take(ngrams.word(position + 1), out=columns[position], mode="clip")
+        return columns
+
+    def rows(self, orders: Sequence[int], min_count: int, part: Part) -> Rows:
+        found = [part.read(order) for order in orders]
+        if min_count > 1:
+            found = [ngrams.where(ngrams.counts >= min_count) for ngrams in found]
+        columns = np.hstack([self.columns(orders[-1], ngrams) for ngrams in found])
+        return columns, [np.concatenate([ngrams.counts for ngrams in found])]
+
+    def lines(self, partition: Partition) -> _Lines:
+        layout = partition.shuffle.layout
+        with duck.task_connection(self.scratch, self.memory) as db:
+            summed = group_rows(db, "window_counts", partition.read(), layout, tally="sum(count)")
+        kept = summed.where(summed.counts >= self.min_count)
+        text = format_lines(kept.columns, kept.counts, self.letters, self.ends).tobytes()
+        ngrams = np.bincount(np.count_nonzero(kept.columns, axis=0), minlength=kept.order + 1)
+        return _Lines(_packed(text) if self.compresses else text, text[: text.find(b"\t")], ngrams)
+
+
+def _packed(text: bytes) -> bytes:
+    """One member of a gzip file, which may have several."""
+    return gzip.compress(text, compresslevel=1, mtime=0)
+
+
+def _write_unigrams(folder: Path, pieces: Iterator[_Lines]) -> int:
+    packed = b"".join(lines.content for lines in pieces)
+    lines = buffers.split_lines(gzip.decompress(packed))
+    counts = pc.replace_substring_regex(lines, ".*\t", "").cast(pa.int64())
+    by_count = lines.take(pc.array_sort_indices(counts, order="descending"))
+    folder.mkdir()
+    (folder / "vocab.gz").write_bytes(packed)
+    (folder / "vocab_cs.gz").write_bytes(_packed(buffers.join_lines(by_count, "\n")))
+    (folder / "total").write_text(f"{pc.sum(counts, min_count=0)}\n")
+    return len(lines)
+
+
+def _write_order(order: int, folder: Path, pieces: Iterator[_Lines]) -> int:
+    """Numbered files, and an index that gives the first n-gram of each."""
+    folder.mkdir()
+    names = (f"{order}gm-{number:04}.gz" for number in count())
+    total = room = 0
+    with (folder / f"{order}gm.idx").open("wb") as index:
+        for lines in pieces:
+            if not (size := int(lines.ngrams.sum())):
+                continue
+            if room <= 0:
+                name, room = next(names), WEB1T_LINES
+                index.write(b"%b\t%b\n" % (name.encode(), lines.first_ngram))
+            with (folder / name).open("ab") as file:
+                file.write(lines.content)
+            total, room = total + size, room - size
+    return total

@@ -1,0 +1,82 @@
+"""DuckDB connections, and the safe way to put names and paths into SQL."""
+
+import glob
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ngramdb.errors import OptionError
+
+Connection = duckdb.DuckDBPyConnection
+LEAST_MEMORY = 128 * 10**6
+OUT_OF_MEMORY = "A query ran out of memory. Raise `--memory`, or lower `--threads`."
+
+
+def connect(threads: int, memory: int, spill_folder: Path) -> Connection:
+    """An in-memory database. It makes `spill_folder` only if it needs it, and removes it."""
+    config: dict[str, Any] = {
+        "threads": min(threads, os.cpu_count() or 1),  # it starts them all at once
+        "memory_limit": f"{min(max(memory, LEAST_MEMORY), sys.maxsize // 2)}B",
+        "temp_directory": str(spill_folder),
+        "autoinstall_known_extensions": False,
+    }
+    connection = duckdb.connect(config=config)
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """DuckDB passes on Ctrl-C as a RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
+@contextmanager
+def task_connection(scratch: Path, memory: int, threads: int = 1) -> Iterator[Connection]:
+    """A connection for one step of a write, which spills into the write's scratch folder."""
+    spill_folder = scratch / f"duckdb-{os.urandom(8).hex()}"
+    try:
+        with interruptible(), connect(threads, memory, spill_folder) as connection:
+            yield connection
+    except duckdb.OutOfMemoryException as error:
+        raise OptionError(OUT_OF_MEMORY) from error
+    except duckdb.IOException as error:
+        raise OSError(str(error)) from error
+
+
+def register_stream(connection: Connection, name: str, rows: Any) -> None:
+    """Let one query read Arrow batches directly, not through `pyarrow.dataset` and its threads."""
+    connection.register(name, rows.__arrow_c_stream__())
+
+
+def literal(text: str) -> str:
+    """A string constant, for the places where SQL takes no parameter."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def parquet_scan(paths: Iterable[Path], rows: int | None = None) -> str:
+    """Read exactly these files: their paths are neither globs nor Hive partitions."""
+    names = ", ".join(literal(glob.escape(str(path))) for path in paths)
+    size = "" if rows is None else f", explicit_cardinality = {rows}"
+    return f"read_parquet([{names}], hive_partitioning = false{size})"
+
+
+@cache
+def _template(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
+
+
+def statement(module_file: str, name: str, **fragments: object) -> str:
+    """`queries/NAME.sql` beside a module, with its column lists and tables filled in."""
+    return _template(Path(module_file).with_name("queries") / f"{name}.sql").format(**fragments)

@@ -1,0 +1,47 @@
+"""What a path that a user gives stands for, and scratch folders."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ngramdb.errors import OptionError
+
+AnyPath = str | os.PathLike[str]
+
+STANDARD_STREAM = Path("-")
+SCRATCH_PREFIX = "ngramdb-scratch-"
+CATALOG = "catalog.sqlite"
+UNBORN_CATALOG = "catalog.unborn"
+"""The catalog's name until the first commit, so that a killed first write leaves no store."""
+
+
+def user_path(path: AnyPath) -> Path:
+    """With `~` as the home folder. Unlike `Path.expanduser`, it takes `~draft` as a plain name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def is_store(path: AnyPath) -> bool:
+    return (user_path(path) / CATALOG).is_file()
+
+
+def holds_store_files(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (CATALOG, UNBORN_CATALOG))
+
+
+def work_folder(path: AnyPath) -> Path:
+    """The full path of a folder that DuckDB will use, which takes paths only as UTF-8."""
+    folder = Path(os.path.realpath(user_path(path)))
+    if os.fsencode(folder) != str(folder).encode(errors="replace"):
+        raise OptionError(f"The path {folder} is not UTF-8. Rename it, or use a UTF-8 locale.")
+    return folder
+
+
+@contextmanager
+def temporary_folder(temp_dir: Path | None) -> Iterator[Path]:
+    """Scratch space outside any store: in `temp_dir`, or else the system's."""
+    if temp_dir:
+        temp_dir.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=temp_dir) as folder:
+        yield Path(folder).resolve()

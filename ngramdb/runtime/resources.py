@@ -1,0 +1,155 @@
+"""The memory, cores and executor that long work may use, and the one way to run its tasks."""
+
+import os
+import re
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypedDict, TypeVar, Unpack
+
+from ngramdb.errors import OptionError
+from ngramdb.runtime.paths import work_folder
+from ngramdb.runtime.progress import progress
+
+MB = 10**6
+GB = 10**9
+LEAST_MEMORY = 500 * MB
+LIBRARY_MEMORY = 300 * MB
+"""What Python and the libraries take before any work."""
+WORD_BYTES = 120
+"""What each word of the vocabulary takes throughout a job."""
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+class ResourceOptions(TypedDict, total=False):
+    """Keyword arguments of `open`, `create` and every long operation."""
+
+    memory: int | str | None
+    """Bytes, or a size such as "2GB"."""
+    threads: int | None
+    """Tasks to run at once, here or on the executor."""
+    temp_dir: str | os.PathLike[str] | None
+    executor: Executor | None
+    """Runs the tasks in place of local threads. Its workers must see the store's path."""
+
+
+def default_memory() -> int:
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return max(min(4 * GB, machine // 2), LEAST_MEMORY)
+
+
+def default_threads() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def parse_size(size: int | str) -> int:
+    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower())
+    if not match:
+        raise OptionError(f"{size!r} is not a memory size. Write it like 2GB or 800MB.")
+    number, unit, binary = match.groups()
+    return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(unit or " "))
+
+
+@contextmanager
+def _thread_pool(threads: int) -> Iterator[Executor]:
+    """A pool forgets a thread if Ctrl-C comes as it starts one, so this keeps its own list."""
+    started: list[threading.Thread] = []
+    pool = ThreadPoolExecutor(
+        threads, initializer=lambda: started.append(threading.current_thread())
+    )
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        for thread in started:
+            thread.join()
+
+
+@dataclass(frozen=True)
+class Resources:
+    memory: int = field(default_factory=default_memory)
+    threads: int = field(default_factory=default_threads)
+    temp_dir: Path | None = None
+    executor: Executor | None = None
+    words: int = 0
+    """The size of the vocabulary that the job holds in memory."""
+
+    def __post_init__(self) -> None:
+        if self.memory < LEAST_MEMORY:
+            raise OptionError(
+                f"{self.memory:,} bytes of memory is too little. "
+                f"Give `--memory` at least {LEAST_MEMORY // MB}MB."
+            )
+        if (needed := LIBRARY_MEMORY + WORD_BYTES * self.words) > self.memory:
+            raise OptionError(
+                f"A vocabulary of {self.words:,} words needs over {needed // MB:,}MB of memory. "
+                "Raise `--memory`, or use a `--tokenizer` that gives fewer distinct words."
+            )
+        if self.threads < 1:
+            raise OptionError(f"`--threads` must be at least 1, not {self.threads}.")
+
+    def updated(self, **options: Unpack[ResourceOptions]) -> "Resources":
+        given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+        if "memory" in given:
+            given["memory"] = parse_size(given["memory"])
+        if "temp_dir" in given:
+            given["temp_dir"] = work_folder(given["temp_dir"])
+        return replace(self, **given)
+
+    @property
+    def task_memory(self) -> int:
+        """What the tasks in flight may take together. The rest is slack for the allocators."""
+        return (self.memory - LIBRARY_MEMORY - WORD_BYTES * self.words) * 3 // 4
+
+    def map(
+        self,
+        function: Callable[[Task], Result],
+        tasks: Iterable[Task],
+        description: str | None = None,
+        cost: Callable[[Task], int] = lambda task: 0,
+    ) -> Iterator[Result]:
+        """Run tasks in parallel, and yield their results in order.
+
+        `cost` estimates a task's bytes of memory; a task waits until it fits beside the others.
+        An executor may run a task twice or in another process, so it must be picklable and
+        must overwrite its outputs.
+        """
+        total = len(tasks) if isinstance(tasks, Sized) else None
+        pending: deque[tuple[Future[Result], int]] = deque()
+        pool = nullcontext(self.executor) if self.executor else _thread_pool(self.threads)
+        bar = progress(description, total) if description else nullcontext(lambda done: None)
+        with pool as executor, bar as report:
+            try:
+                for number, task in enumerate(tasks):
+                    needed = 0 if self.executor else cost(task)
+                    while pending and (
+                        len(pending) > 2 * self.threads
+                        or needed + sum(held for _, held in pending) > self.task_memory
+                    ):
+                        yield pending[0][0].result()
+                        pending.popleft()
+                        report(number - len(pending))
+                    pending.append((executor.submit(function, task), needed))
+                while pending:
+                    yield pending[0][0].result()
+                    pending.popleft()
+                    report((total or 0) - len(pending))
+            finally:
+                # No task may still be writing when the caller cleans up.
+                wait([future for future, _ in pending if not future.cancel()])
+
+    def holding(self, words: int) -> "Resources":
+        """The same, less the memory for a vocabulary. One that cannot fit is refused."""
+        return replace(self, words=words)
+
+    def local(self) -> "Resources":
+        """The same, for tasks that share this process's memory."""
+        return replace(self, executor=None)

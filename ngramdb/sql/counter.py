@@ -1,0 +1,71 @@
+"""Looking up counts: by SQL at first, and from an index in memory once the calls repeat."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from ngramdb.runtime import duck
+from ngramdb.runtime.resources import Resources
+from ngramdb.sql import guard
+from ngramdb.sql.database import connect
+from ngramdb.sql.patterns import check_length
+from ngramdb.sql.scans import Scans, statement, words_equal
+from ngramdb.storage.records import State
+from ngramdb.text.tokenizers import Tokenizer
+
+if TYPE_CHECKING:
+    from ngramdb.sql.count_index import CountIndex
+
+REMEMBERED_COUNTS = 2**14
+SQL_CALLS = 8
+"""About as many queries as it takes to load the index's libraries and vocabulary."""
+
+
+class Counter:
+    """`decoded` is the store's cache of partitions, which all its counters share."""
+
+    def __init__(
+        self,
+        scans: Scans,
+        state: State,
+        tokenizer: Tokenizer,
+        decoded: dict[Any, Any],
+        resources: Resources,
+    ) -> None:
+        self._scans, self._state, self._tokenizer = scans, state, tokenizer
+        self._decoded, self._resources = decoded, resources
+        self._connection = connect(resources)
+        self._calls = 0
+        self.count = lru_cache(REMEMBERED_COUNTS)(self._count)
+
+    @cached_property
+    def index(self) -> CountIndex:
+        from ngramdb.sql.count_index import CountIndex
+
+        return CountIndex(self._scans, self._decoded, self._resources)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _count(self, ngram: str | tuple[str, ...]) -> int:
+        tokens = self._tokenizer.split(ngram) if isinstance(ngram, str) else ngram
+        check_length(self._state, tokens)
+        self._calls += 1
+        if self._calls > SQL_CALLS and self.index.word_keys:
+            return self.index.count(tokens)
+        return self._count_in_sql(tokens)
+
+    def _count_in_sql(self, tokens: Sequence[str]) -> int:
+        """It reads the files directly, which is quicker than making the views first."""
+        scans = self._scans
+        with guard.query_errors(), self._connection.cursor() as cursor:
+            words = ", ".join(map(duck.literal, tokens))
+            query = statement("word_ids", unigrams=scans.rows(1), words=words)
+            ids = dict(cursor.sql(query).fetchall())
+            if not ids.keys() >= set(tokens):
+                return 0
+            is_ngram = words_equal(ids[token] for token in tokens)
+            query = statement("one_count", rows=scans.rows(len(tokens)), is_ngram=is_ngram)
+            return int(cursor.sql(query).fetchall()[0][0])

@@ -1,0 +1,101 @@
+"""An in-memory DuckDB database with the views, macros and functions of one state of a store."""
+
+import os
+import tempfile
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from ngramdb.errors import QueryError
+from ngramdb.runtime import duck
+from ngramdb.runtime.paths import SCRATCH_PREFIX
+from ngramdb.runtime.resources import Resources
+from ngramdb.sql import guard, schema
+from ngramdb.sql.functions import register
+from ngramdb.sql.model_functions import ModelFunctions
+from ngramdb.sql.patterns import pattern_tokens
+from ngramdb.sql.scans import Scans
+from ngramdb.text.tokenizers import Tokenizer
+
+if TYPE_CHECKING:
+    from ngramdb.models.model import Model
+
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+
+
+def connect(resources: Resources) -> duck.Connection:
+    """It leaves memory for the count index, and never spills into the store."""
+    folder = resources.temp_dir or Path(tempfile.gettempdir())
+    folder.mkdir(parents=True, exist_ok=True)
+    spill = folder / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}"
+    return duck.connect(resources.threads, resources.memory // 2, spill)
+
+
+class Session:
+    """Statements that share temporary tables, views and macros. Read one result at a time."""
+
+    def __init__(self, cursor: duck.Connection) -> None:
+        self._cursor = cursor
+
+    def sql(
+        self, script: str, parameters: Parameters = None, *, tables: Mapping[str, Any] | None = None
+    ) -> duckdb.DuckDBPyRelation | None:
+        """The result of the last statement, which takes the parameters; None if it is no query."""
+        with guard.query_errors():
+            *earlier, last = guard.statements(self._cursor, script)
+            for name, table in (tables or {}).items():
+                self._cursor.register(name, table)
+            for statement in earlier:
+                guard.run(self._cursor, statement)
+            return guard.run(self._cursor, last, parameters)
+
+
+class Database:
+    """Safe to share between threads: each query has a cursor of its own."""
+
+    def __init__(
+        self,
+        scans: Scans,
+        info: Mapping[str, Any],
+        tokenizer: Tokenizer,
+        open_model: Callable[[str], "Model"],
+        resources: Resources,
+    ) -> None:
+        self.scans = scans
+        self._tokenizer = tokenizer
+        self._model_functions = ModelFunctions(open_model, resources.threads)
+        self._connection = connection = connect(resources)
+        connection.execute(
+            "SET GLOBAL parquet_metadata_cache = true;SET GLOBAL python_enable_replacements = false"
+        )
+        register(connection, "tokens", tokenizer.split, ["VARCHAR"], "VARCHAR[]")
+        register(connection, "pattern_tokens", self._pattern_tokens, ["VARCHAR"], "VARCHAR[]")
+        self._model_functions.register(connection)
+        with guard.query_errors():
+            connection.execute(schema.definitions(scans, info))
+
+    def sql(
+        self, query: str, parameters: Parameters = None, tables: Mapping[str, Any] | None = None
+    ) -> duckdb.DuckDBPyRelation:
+        relation = self.session().sql(query, parameters, tables=tables)
+        if relation is None:
+            raise QueryError(
+                "Temporary objects last only for this call. End it with a query that uses them, "
+                "or keep them in a store.sql_session()."
+            )
+        return relation
+
+    def session(self) -> "Session":
+        with guard.query_errors():
+            cursor = self._connection.cursor()
+        weakref.finalize(cursor, id, self)  # so that a relation keeps the functions alive
+        return Session(cursor)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _pattern_tokens(self, pattern: str) -> list[str]:
+        return pattern_tokens(self._tokenizer, pattern)

@@ -1,0 +1,136 @@
+"""The SQL functions that call a model. Nothing heavy is loaded until a query runs one."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+from ngramdb.errors import OptionError
+from ngramdb.runtime import duck
+from ngramdb.sql.functions import register
+from ngramdb.sql.scans import statement
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pyarrow as pa
+
+    from ngramdb.models.model import Model
+
+LEAST_SHARED_BYTES = 2**15
+_ROWS = "STRUCT(ngram VARCHAR, log10_prob FLOAT, log10_backoff FLOAT)[]"
+
+
+class ModelFunctions:
+    def __init__(self, open_model: Callable[[str], Model], threads: int) -> None:
+        self._open_model = open_model
+        self._models: dict[str, Model] = {}
+        self._opening = threading.Lock()
+        self._threads = threads
+        self._pool = ThreadPoolExecutor(threads)
+
+    def register(self, connection: duck.Connection) -> None:
+        vectorised: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
+        for function in (self.log10_prob, self.perplexity):
+            name = f"ngramdb_{function.__name__}"
+            register(connection, name, function, ["VARCHAR"] * 2, "DOUBLE", **vectorised)
+        level = ["VARCHAR", "BIGINT"]
+        register(connection, "ngramdb_model_blocks", self.blocks, level, "BIGINT")
+        register(
+            connection, "ngramdb_model_block", self.block, [*level, "BIGINT"], _ROWS, **vectorised
+        )
+        connection.execute(statement("model_functions"))
+
+    def log10_prob(self, texts: Any, names: Any) -> Any:
+        from ngramdb.models.scoring import LOG10_PROB
+
+        return self._by_model(texts, names, lambda m, rows: self._totals(m, rows)[LOG10_PROB])
+
+    def perplexity(self, texts: Any, names: Any) -> Any:
+        from ngramdb.models.scores import perplexity_of
+        from ngramdb.models.scoring import LOG10_PROB, TOKENS
+
+        def measure(model: Model, rows: pa.Array) -> np.ndarray:
+            model.require_probabilities()
+            totals = self._totals(model, rows)
+            return perplexity_of(totals[LOG10_PROB], totals[TOKENS])
+
+        return self._by_model(texts, names, measure)
+
+    def blocks(self, name: str, order: int) -> int:
+        from ngramdb.models.rows import parts
+
+        model = self._model(name)
+        if not 1 <= order <= model.order:
+            raise OptionError(f"Model {name!r} has orders 1 to {model.order}, not {order}.")
+        return len(parts(model.index, order))
+
+    def block(self, names: Any, orders: Any, numbers: Any) -> Any:
+        """For each row, the list of one block's n-grams."""
+        import pyarrow as pa
+
+        calls = zip(names.to_pylist(), orders.to_pylist(), numbers.to_pylist(), strict=True)
+        return pa.concat_arrays([_block_rows(self._model(name), n, at) for name, n, at in calls])
+
+    def _model(self, name: str) -> Model:
+        with self._opening:
+            if name not in self._models:
+                self._models[name] = self._open_model(name).using(threads=1)
+            return self._models[name]
+
+    def _by_model(
+        self, texts: Any, names: Any, measure: Callable[[Model, pa.Array], np.ndarray]
+    ) -> pa.Array:
+        """NULL where the text or the name is NULL, or where there is nothing to measure."""
+        import numpy as np
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        from ngramdb.runtime.arrays import to_arrow
+        from ngramdb.text.buffers import as_texts
+
+        values = np.full(len(texts), np.nan)
+        distinct = names.unique().to_pylist()
+        if len(distinct) == 1 and None not in distinct and not texts.null_count:
+            values[:] = measure(self._model(distinct[0]), as_texts(texts))
+        else:
+            for name in set(distinct) - {None}:
+                rows = np.flatnonzero(pc.and_(pc.equal(names, name), texts.is_valid()))
+                values[rows] = measure(self._model(name), as_texts(texts.take(rows)))
+        missing = np.isnan(values)
+        return pa.array(values, mask=missing) if missing.any() else to_arrow(values)
+
+    def _totals(self, model: Model, texts: pa.Array) -> np.ndarray:
+        """DuckDB gives a row group one thread, so each vector is shared out here."""
+        import numpy as np
+
+        if texts.nbytes < LEAST_SHARED_BYTES:
+            return model.totals(texts)
+        size = -(-len(texts) // self._threads)
+        shares = [texts[start : start + size] for start in range(0, len(texts), size)]
+        others = self._pool.map(model.totals, shares[1:])
+        return np.concatenate([model.totals(shares[0]), *others], axis=1)
+
+
+def _block_rows(model: Model, order: int, number: int) -> pa.Array:
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from ngramdb.models.rows import log_backoffs_of, parts, read_rows
+    from ngramdb.runtime.arrays import to_arrow
+    from ngramdb.text.buffers import from_words
+
+    index = model.index
+    rows = read_rows(index, order, parts(index, order)[number])
+    words = [index.words.take(to_arrow(np.ascontiguousarray(ids))) for ids in rows.words.T]
+    ngrams = pc.binary_join_element_wise(*words, from_words([" "])[0])
+    if order < model.order:
+        log_backoffs = to_arrow(log_backoffs_of(index, rows.words))
+    else:
+        log_backoffs = pa.nulls(len(ngrams), pa.float32())
+    columns = pa.StructArray.from_arrays(
+        [ngrams, to_arrow(rows.log_probs), log_backoffs], ["ngram", "log10_prob", "log10_backoff"]
+    )
+    return pa.LargeListArray.from_arrays(to_arrow(np.array([0, len(ngrams)])), columns)

@@ -1,0 +1,104 @@
+"""Lists of n-grams ranked in SQL: by frequency, by association, and by keyness."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ngramdb.errors import OptionError
+from ngramdb.sql import guard
+from ngramdb.sql.database import Database
+from ngramdb.sql.scans import Scans, spelled, statement, word_columns
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def _deviance(observed: str, expected: str) -> str:
+    """One cell's term of a log-likelihood ratio."""
+    return (
+        f"CASE WHEN {observed} > 0 THEN ({observed}) * ln(({observed}) / ({expected})) ELSE 0 END"
+    )
+
+
+_CELLS = (
+    _deviance("count", "expected"),
+    _deviance("firsts - count", "firsts - expected"),
+    _deviance("seconds - count", "seconds - expected"),
+    _deviance("total - firsts - seconds + count", "total - firsts - seconds + expected"),
+)
+ASSOCIATION = {
+    "log-likelihood": f"2 * sign(count - expected) * ({' + '.join(_CELLS)})",
+    "pmi": "log2(count / expected)",
+    "t-score": "(count - expected) / sqrt(count)",
+    "logdice": "14 + log2(2 * count / (firsts + seconds))",
+}
+KEYNESS = {"log-likelihood": "log_likelihood", "log-ratio": "log_ratio"}
+
+
+def top(database: Database, order: int, limit: int | None) -> pa.Table:
+    leaders = spelled("leaders", order)
+    query = statement("top_ngrams", n=order, words=word_columns(order), spelled=leaders)
+    return _ranked(database, query, limit, words=database.scans.words)
+
+
+def frequent_matches(database: Database, parts: list[str], limit: int | None) -> pa.Table:
+    query = statement("frequent_matches", n=len(parts))
+    return _ranked(database, query, limit, parts=parts, words=database.scans.words)
+
+
+def collocations(
+    database: Database, word: str | None, measure: str, min_count: int, limit: int | None
+) -> pa.Table:
+    _require_word_counts(database.scans)
+    pairs = "FROM raw.counts_2" if word is None else statement("pairs_with_word")
+    query = statement("collocations", pairs=pairs, score=_choose(ASSOCIATION, measure))
+    bigrams = sum(segment.words + segment.sentences for segment in database.scans.segments)
+    chosen = {} if word is None else {"word": word}
+    return _ranked(database, query, limit, bigrams=bigrams, min_count=min_count, **chosen)
+
+
+def keywords(
+    database: Database,
+    sources: tuple[str, str],
+    order: int,
+    measure: str,
+    min_count: int,
+    limit: int | None,
+) -> pa.Table:
+    a, b = map(database.scans.of_source, sources)
+    _require_word_counts(a, b)
+    query = statement(
+        "keywords",
+        words=word_columns(order),
+        rows_a=a.rows(order),
+        rows_b=b.rows(order),
+        deviance_a=_deviance("count_a", "rate * $words_a"),
+        deviance_b=_deviance("count_b", "rate * $words_b"),
+        score=_choose(KEYNESS, measure),
+        spelled=spelled("measured", order),
+    )
+    return _ranked(database, query, limit, words_a=a.words, words_b=b.words, min_count=min_count)
+
+
+def _require_word_counts(*compared: Scans) -> None:
+    for scans in compared:
+        if scans.segments and not scans.words:
+            raise OptionError(
+                f"Source {scans.sources[0]!r} has no counts of single words, which this measure "
+                "needs. Import its 1-grams too."
+            )
+
+
+def _choose(measures: Mapping[str, str], name: str) -> str:
+    for known, formula in measures.items():
+        if known.replace("-", "") == re.sub("[-_ ]", "", name.lower()):
+            return formula
+    raise OptionError(f"Unknown measure {name!r}. Give `--measure` one of: {', '.join(measures)}.")
+
+
+def _ranked(database: Database, query: str, limit: int | None, **values: Any) -> pa.Table:
+    if limit is not None and limit < 1:
+        raise OptionError(f"`--limit` must be at least 1, not {limit}.")
+    return guard.read_table(database.sql(query, values | {"limit": limit}))

@@ -1,0 +1,124 @@
+"""A real Dask scheduler and two worker processes, all on 127.0.0.1."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import ngramdb
+from ngramdb.runtime import cluster as clusters
+from tests.reference import count_ngrams, random_lines
+from tests.stores import (
+    assert_same_model,
+    leftovers,
+    stored_counts,
+    with_continuations,
+    write_lines,
+)
+
+distributed = pytest.importorskip("distributed")
+
+LINES = random_lines(1, 400)
+LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+WORKER = [
+    *(sys.executable, "-m", "distributed.cli.dask_worker", "--nthreads=1", "--no-nanny"),
+    *("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"),
+]
+
+
+def new_scheduler():
+    return distributed.LocalCluster(
+        n_workers=0, scheduler_kwargs={"dashboard": False}, silence_logs=50, **LOCAL
+    )
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workers")
+    with new_scheduler() as scheduler, distributed.Client(scheduler) as connected:
+        command = [*WORKER, scheduler.scheduler_address, f"--local-directory={folder}"]
+        workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+        try:
+            connected.wait_for_workers(2, timeout=60)
+            yield connected
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+
+
+def run_job(cli, client, folder, make_store):
+    on_cluster = ("--scheduler", client.scheduler.address, "--json")
+    path, local = folder / "store", make_store(LINES)
+    for number, lines in enumerate([LINES[:150], LINES[150:]]):
+        text = write_lines(folder / f"{number}.txt", lines)
+        assert cli("ingest", path, text, "--order", 3, *on_cluster).rows
+    assert cli("compact", path, *on_cluster).rows
+    assert cli("train", path, "--model", "m", *on_cluster).rows
+    with ngramdb.open(path) as store:
+        assert stored_counts(store) == with_continuations(count_ngrams(LINES, 3), 3)
+        assert_same_model(store.model("m"), local.model(), random_lines(2))
+        assert (store.verify(), leftovers(store)) == ([], [])
+    return local
+
+
+def test_a_cluster_gives_the_local_result(cli, client, tmp_path, make_store, tiny_partitions):
+    local = run_job(cli, client, tmp_path, make_store)
+    local.export_counts(tmp_path / "counts")
+    on_cluster = ("--scheduler", client.scheduler.address, "--json")
+    assert cli("import-counts", tmp_path / "new", tmp_path / "counts", *on_cluster).rows
+    assert stored_counts(ngramdb.open(tmp_path / "new")) == stored_counts(local)
+    assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_a_worker_that_cannot_see_the_folder_is_named(cli, client, tmp_path):
+    def hide(folder):
+        def hook(event, arguments):
+            if event in ("open", "os.mkdir") and str(arguments[0]).startswith(folder):
+                raise FileNotFoundError(folder)
+
+        sys.addaudithook(hook)
+
+    worker = min(client.nthreads())
+    client.run(hide, str(tmp_path), workers=[worker])
+    text = write_lines(tmp_path / "a.txt", LINES)
+    outcome = cli("ingest", tmp_path / "store", text, "--scheduler", client.scheduler.address)
+    assert outcome.status == 1
+    assert f"{worker} cannot see or write to {tmp_path / 'store'}" in outcome.err
+    assert list(tmp_path.iterdir()) == [text]
+
+
+def test_a_worker_killed_midway_changes_nothing(cli, client, tmp_path, make_store, tiny_partitions):
+    def doom(token):
+        """The worker dies in its first bigram table, and leaves it cut short."""
+
+        def hook(event, arguments):
+            if event == "open" and "ngrams_2" in str(arguments[0]) and Path(token).exists():
+                Path(token).unlink()
+                Path(arguments[0]).write_bytes(b"PAR1")
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        sys.addaudithook(hook)
+
+    token = write_lines(tmp_path / "token", [])
+    client.run(doom, str(token), workers=[min(client.nthreads())])
+    run_job(cli, client, tmp_path, make_store)
+    assert not token.exists()
+    assert len(client.nthreads()) == 1
+
+
+def test_an_absent_scheduler_or_one_without_workers(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(clusters, "WORKER_SECONDS", 0.2)
+    ingest = ("ingest", tmp_path / "store", write_lines(tmp_path / "a.txt", LINES), "--scheduler")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        outcome = cli(*ingest, f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+    assert outcome.status == 1 and outcome.err.startswith("Error: No Dask scheduler answers")
+    with new_scheduler() as scheduler:
+        assert "has no workers" in cli(*ingest, scheduler.scheduler_address).err
+    assert not (tmp_path / "store").exists()
