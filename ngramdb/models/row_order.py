@@ -7,10 +7,9 @@ have one row.
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from ngramdb.counts.partitions import WORD_BITS, WORD_MASK
-from ngramdb.runtime.kernels import inline, kernel, pointer, stack
+from ngramdb.runtime.kernels import inline, kernel, leading_zeros, pointer, stack
 
 INSERTION_ROWS = 24
 DIGIT_BITS = 11
@@ -19,7 +18,7 @@ DIGITS = 2**DIGIT_BITS
 
 @inline
 def _bit_length(number: int) -> Any:
-    return 64 - leading_zeros(np.int64(number))  # type: ignore[call-arg]
+    return 64 - leading_zeros(np.int64(number))
 
 
 @inline

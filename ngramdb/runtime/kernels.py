@@ -1,4 +1,7 @@
-"""Numba decorators, and the machine operations that Numba lacks."""
+"""Numba decorators, and the machine operations that Numba lacks.
+
+Only this module imports Numba. It uses private parts, so `pyproject.toml` bounds the version.
+"""
 
 import sys
 import zlib
@@ -13,6 +16,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.dispatcher import Dispatcher
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
 Kernel = Callable[..., Any]
@@ -50,6 +54,11 @@ def _imports(module: str) -> set[str]:
 def inline(function: Kernel) -> Kernel:
     """A helper that is compiled into the kernels that call it."""
     return _njit(forceinline=True, no_cpython_wrapper=True)(function)
+
+
+def entry_point(compiled: Any, *example_arguments: object) -> Kernel:
+    """A kernel for arguments of just these types, without the time that Numba takes to dispatch."""
+    return compiled.compile(tuple(map(numba.typeof, example_arguments)))
 
 
 @intrinsic
@@ -91,3 +100,6 @@ stack: Kernel = _stack
 
 prefetch: Kernel = _prefetch
 """`prefetch(address)`: start to load a cache line."""
+
+leading_zeros: Kernel = numbers.leading_zeros
+"""`leading_zeros(number)`: the zero bits above an integer's highest one."""
