@@ -10,18 +10,20 @@ if TYPE_CHECKING:
     from ngramdb.crossvalidation import crossval as crossval
     from ngramdb.errors import NgramdbError as NgramdbError
     from ngramdb.evaluation.splits import split as split
-    from ngramdb.models.model import Model as Model
+    from ngramdb.model import Model as Model
+    from ngramdb.model import load as load
     from ngramdb.store import Store as Store
     from ngramdb.store import create as create
     from ngramdb.store import open as open
     from ngramdb.store import open_or_create as open_or_create
 
 _MODULES = {
-    "Model": "ngramdb.models.model",
+    "Model": "ngramdb.model",
     "NgramdbError": "ngramdb.errors",
     "Store": "ngramdb.store",
     "create": "ngramdb.store",
     "crossval": "ngramdb.crossvalidation",
+    "load": "ngramdb.model",
     "open": "ngramdb.store",
     "open_or_create": "ngramdb.store",
     "split": "ngramdb.evaluation.splits",

@@ -1,21 +1,22 @@
 """N-fold cross-validation, in a temporary store that has a source for each fold."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
 import pyarrow as pa
 
 from ngramdb.building.recipe import Recipe
-from ngramdb.building.selection import read_word_list
-from ngramdb.building.trainer import DEV_FILE, VOCAB_FILE, copy_text
+from ngramdb.building.trainer import copy_inputs
 from ngramdb.errors import OptionError
 from ngramdb.evaluation.comparison import measures, require_perplexity
 from ngramdb.evaluation.splits import write_folds
 from ngramdb.files.corpus import Corpus
-from ngramdb.files.options import ReadOptions
-from ngramdb.runtime.paths import AnyPath, temporary_folder
+from ngramdb.files.options import ReadKeywords, ReadOptions
+from ngramdb.options import Estimation, TrainOptions
+from ngramdb.runtime.keywords import by_group
+from ngramdb.runtime.paths import Paths, temporary_folder
 from ngramdb.runtime.progress import progress
 from ngramdb.runtime.resources import ResourceOptions, Resources
 from ngramdb.storage.records import DEFAULT_ORDER
@@ -25,7 +26,7 @@ MOST_FOLDS = 100
 
 
 def crossval(
-    paths: AnyPath | Iterable[AnyPath],
+    paths: Paths,
     folds: int = 10,
     *,
     seed: int = 0,
@@ -35,19 +36,8 @@ def crossval(
     stem: str | None = None,
     split_sentences: bool = False,
     smoothing: str = "modified-kneser-ney",
-    k: float | None = None,
-    discount: float | None = None,
-    lambdas: Sequence[float] | None = None,
-    dev: AnyPath | Iterable[AnyPath] | None = None,
-    min_count: int | None = None,
-    max_vocab: int | None = None,
-    vocab: AnyPath | None = None,
     prune: Sequence[int] | None = None,
-    field: str | None = None,
-    encoding: str = "utf-8",
-    format: str | None = None,
-    skip_bad_records: bool = False,
-    **resources: Unpack[ResourceOptions],
+    **options: Unpack[TrainOptions],
 ) -> pa.Table:
     """A row for each fold: its perplexity under a model of the others.
 
@@ -55,7 +45,8 @@ def crossval(
     """
     if not 2 <= folds <= MOST_FOLDS:
         raise OptionError(f"`--folds` must be from 2 to {MOST_FOLDS}, not {folds}.")
-    reading = ReadOptions(field, encoding, skip_bad_records, format)
+    method, how_to_read, resources = by_group(options, Estimation, ReadKeywords, ResourceOptions)
+    reading = ReadOptions(**how_to_read)
     with (
         temporary_folder(Resources().updated(**resources).temp_dir) as scratch,
         create(
@@ -68,25 +59,11 @@ def crossval(
             **resources,
         ) as store,
     ):
-        # Every fold reads these two again, which a pipe would not allow.
-        dev_copy, vocab_copy = Path(scratch, DEV_FILE), Path(scratch, VOCAB_FILE)
-        options: dict[str, Any] = {
-            "smoothing": smoothing,
-            "k": k,
-            "discount": discount,
-            "lambdas": lambdas,
-            "dev": None if dev is None else [str(dev_copy)],
-            "min_count": min_count,
-            "max_vocab": max_vocab,
-            "vocab": None if vocab is None else str(vocab_copy),
-            "prune": prune,
-        }
-        require_perplexity(Recipe(order, **options).smoothing)
-        if dev is not None:
-            copy_text(Corpus(dev, store.tokenizer, reading), store.tokenizer, dev_copy)
-        if vocab is not None:
-            vocab_copy.write_text("\n".join(read_word_list(Path(vocab), store.tokenizer)), "utf-8")
-
+        recipe = Recipe(order, smoothing, prune=prune, **method)
+        require_perplexity(smoothing)
+        # Every fold reads the dev text and the word list again, which a pipe would not allow.
+        copied, _ = copy_inputs(recipe, store.tokenizer, reading, scratch)
+        method |= {"smoothing": smoothing, "prune": prune, "dev": copied.dev, "vocab": copied.vocab}
         files = {str(fold): Path(scratch, f"{fold}.txt") for fold in range(1, folds + 1)}
         corpus = Corpus(paths, store.tokenizer, reading)
         write_folds(corpus, list(files.values()), seed, split_sentences)
@@ -96,7 +73,7 @@ def crossval(
                 store.ingest(file, source=fold)
             for fold, file in files.items():
                 others = [other for other in files if other != fold]
-                evaluation = store.train("fold", source=others, **options).evaluate(file)
+                evaluation = store.train("fold", source=others, **method).evaluate(file)
                 rows.append({"fold": int(fold), **measures(evaluation)})
                 report(len(rows))
     perplexities = [row["perplexity"] for row in rows]

@@ -52,12 +52,20 @@ class OptionError(NgramdbError, ValueError):
     """An argument is out of range, or contradicts another or the store."""
 
 
+class ArgumentError(OptionError, TypeError):
+    """A keyword is unknown, or an argument has the wrong type."""
+
+
 class StoreError(NgramdbError):
     """A store is missing, unwritable, of a newer format, or lacks what was asked for."""
 
 
 class DamagedStoreError(StoreError):
     """A file of the store is not as it was written."""
+
+
+class DamagedModelError(InputError):
+    """A model file was cut short, changed or badly copied."""
 
 
 class QueryError(NgramdbError):

@@ -1,4 +1,4 @@
-"""The interface of the `kenlm` package, over a store's model: `from ngramdb import kenlm`.
+"""The interface of the `kenlm` package, over any model: `from ngramdb import kenlm`.
 
 As there, text is split at ASCII white space and is not tokenized further, a call scores one
 sentence even if that is empty or has line ends, and `<s>` and `</s>` in it are ordinary words.
@@ -6,19 +6,18 @@ sentence even if that is empty or has line ends, and `<s>` and `</s>` in it are 
 
 import os
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import total_ordering
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
-from ngramdb.models import scoring, trie
-from ngramdb.runtime.kernels import inline, kernel
+import ngramdb
+from ngramdb.model import load
+from ngramdb.models.interface import STATE_BYTES
+from ngramdb.runtime.paths import user_path
 from ngramdb.storage.records import DEFAULT_MODEL
-from ngramdb.store import open as open_store
 from ngramdb.text.special import BOS, UNK
 from ngramdb.text.tokenizers import Tokenizer
-
-ID_BYTES = 4
 
 
 class FullScoreReturn(NamedTuple):
@@ -31,30 +30,36 @@ class FullScoreReturn(NamedTuple):
 class State:
     """The last words, as far back as they can matter. Equal states score any ending alike."""
 
-    __slots__ = ("_ids",)
+    __slots__ = ("_cells",)
 
     def __init__(self) -> None:
-        self._ids = b""
+        self._cells = bytearray(STATE_BYTES)
+
+    def __copy__(self) -> "State":
+        return deepcopy(self)
 
     def __eq__(self, other: object) -> bool:
-        return self._ids == other._ids if isinstance(other, State) else NotImplemented
+        return self._cells == other._cells if isinstance(other, State) else NotImplemented
 
     def __lt__(self, other: "State") -> bool:
-        return (len(self._ids), self._ids) < (len(other._ids), other._ids)
+        return self._cells[::-1] < other._cells[::-1]
 
     def __hash__(self) -> int:
-        return hash(self._ids)
+        return hash(bytes(self._cells))
 
 
 class Model:
     def __init__(self, path: str | bytes | os.PathLike[str], model: str = DEFAULT_MODEL) -> None:
-        with open_store(os.fsdecode(path)) as store:
-            self._model = store.model(model)
+        """`path` is a model file, or a store that has the `model`."""
+        if Path(name := os.fsdecode(path)).is_file():
+            self._model = load(name)
+        else:
+            with ngramdb.open(name) as store:
+                self._model = store.model(model)
         self._model.tokenizer = Tokenizer("verbatim")
-        self._address = self._model.index.address
-        self.path = os.fsencode(store.path)
+        self._step, self._id_of = self._model.layout.step, self._model.layout.words.id_of
+        self.path = os.fsencode(user_path(name).resolve())
         self.order = self._model.order
-        self._start = BOS.to_bytes(ID_BYTES, "little") if self.order > 1 else b""
 
     def __reduce__(self) -> tuple[type, tuple[bytes, str]]:
         return Model, (self.path, self._model.name)
@@ -63,7 +68,7 @@ class Model:
         return f"<Model {self._model.name!r} from {os.fsdecode(self.path)!r}>"
 
     def __contains__(self, word: str | bytes) -> bool:
-        return bool(scoring.word_id(self._address, _as_bytes(word)) != UNK)
+        return self._id_of(_as_bytes(word)) != UNK
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
         """The log10 probability of a sentence."""
@@ -85,14 +90,14 @@ class Model:
             yield self._advance(state, word, state)
 
     def BeginSentenceWrite(self, state: State) -> None:
-        state._ids = self._start
+        self._step(self._model.layout.new_state(), BOS, state._cells)
 
     def NullContextWrite(self, state: State) -> None:
-        state._ids = b""
+        state._cells = self._model.layout.new_state()
 
     def BaseScore(self, in_state: State, word: str | bytes, out_state: State) -> float:
         """The log10 probability of a word. `out_state` becomes the state after it."""
-        return self._advance(in_state, word, out_state)[0]
+        return self._step(in_state._cells, self._id_of(_as_bytes(word)), out_state._cells)[0]
 
     def BaseFullScore(
         self, in_state: State, word: str | bytes, out_state: State
@@ -100,10 +105,8 @@ class Model:
         return FullScoreReturn(*self._advance(in_state, word, out_state))
 
     def _advance(self, before: State, word: str | bytes, after: State) -> tuple[float, int, bool]:
-        log_prob, matched, word_id, kept = _step(self._address, before._ids, _as_bytes(word))
-        ids = before._ids + word_id.to_bytes(ID_BYTES, "little")
-        after._ids = ids[len(ids) - ID_BYTES * kept :]
-        return log_prob, matched, word_id == UNK
+        word_id = self._id_of(_as_bytes(word))
+        return *self._step(before._cells, word_id, after._cells), word_id == UNK
 
 
 LanguageModel = Model
@@ -119,43 +122,3 @@ def _is_one_plain_sentence(text: str) -> bool:
     """Whether the text rules of a store and those of kenlm agree on it."""
     line = text.rstrip("\n")
     return line.isprintable() and "s>" not in line and bool(line.strip(" "))
-
-
-@inline
-def _context(model: int, ids: Any) -> tuple[int, float]:
-    """How many of the last words can bear on the next, and the sum of their log10 backoffs."""
-    order = trie.field(model, trie.ORDER)
-    length = min(len(ids), order - 1)
-    if length == 0 or trie.skips_lower_orders(model) or trie.unseen_weight(model, 1) != 0:
-        return length, 0.0  # here even a context that was never seen has a cost
-    block = trie.find_block(model, ids[-1], ids[-2] if length > 1 else UNK)
-    node = trie.first_node(model, block, ids[-1])
-    depth, needed, backoff = 1, 0, 0.0
-    while node:
-        followers = trie.run_of(node, trie.node_cells(depth, order), trie.FIRST_FOLLOWER)[1]
-        if followers or trie.log10_at(node) != 0:
-            needed, backoff = depth, backoff + trie.log10_at(node)
-        if depth == length:
-            break
-        children, size = trie.child_run(model, block, depth, node)
-        depth += 1
-        node = trie.find(children, size, trie.node_cells(depth, order), ids[-depth])
-    return needed, backoff
-
-
-@kernel
-def _step(model: int, state: bytes, word: bytes) -> tuple[float, int, int, int]:
-    """A word's log10 probability, matched order and id, and the length of the state after it."""
-    length = len(state) // ID_BYTES
-    ids, history = np.empty(length + 1, np.uint32), np.full(length + 1, scoring.UNSCORED, np.int8)
-    for at in range(length):
-        ids[at] = 0
-        for byte in range(ID_BYTES):
-            ids[at] |= np.uint32(state[ID_BYTES * at + byte]) << 8 * byte
-        if ids[at] >= trie.field(model, trie.WORD_COUNT):
-            raise ValueError("The state belongs to another model.")
-    ids[length], history[length] = scoring.word_id(model, word), length
-    if ids[length] == BOS:  # lmplz gives it a log probability of 0
-        return _context(model, ids[:length])[1], 1, BOS, _context(model, ids[length:])[0]
-    log_probs, matched = scoring.score_stream(model, ids, history)
-    return log_probs[length], matched[length], ids[length], _context(model, ids)[0]

@@ -1,37 +1,528 @@
-"""The public handle on a store, and the ways to get one."""
+"""The public handle on a store, and the ways to get one.
 
-import os
+Each method imports what it needs, so that short commands start quickly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict
+from functools import partial
 from operator import index
-from typing import Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from ngramdb.api.evaluating import Evaluating
-from ngramdb.api.exchanging import Exchanging
-from ngramdb.api.ingesting import Ingesting
-from ngramdb.api.maintaining import Maintaining
-from ngramdb.api.scoring import Scoring
 from ngramdb.errors import OptionError, StoreError
-from ngramdb.runtime.paths import is_store
-from ngramdb.runtime.resources import ResourceOptions
-from ngramdb.storage.folder import StoreFolder
-from ngramdb.storage.records import DEFAULT_ORDER, MAX_ORDER, State
+from ngramdb.files.options import ReadKeywords, ReadOptions
+from ngramdb.options import Estimation, JobOptions, Sources, TrainOptions
+from ngramdb.runtime.keywords import by_group
+from ngramdb.runtime.paths import AnyPath, Paths, is_store
+from ngramdb.runtime.resources import ResourceOptions, Resources
+from ngramdb.sql.readers import Readers
+from ngramdb.storage import maintenance
+from ngramdb.storage.checksums import counted_segments
+from ngramdb.storage.folder import StoreFolder, Transaction
+from ngramdb.storage.records import (
+    DEFAULT_MODEL,
+    DEFAULT_ORDER,
+    DEFAULT_SOURCE,
+    MAX_ORDER,
+    State,
+    check_name,
+    listed,
+)
 from ngramdb.text.tokenizers import Tokenizer
 
+if TYPE_CHECKING:
+    import duckdb
+    import numpy as np
+    import pyarrow as pa
 
-class Store(Ingesting, Maintaining, Evaluating, Exchanging, Scoring):
+    from ngramdb.building.store_models import ModelMaker
+    from ngramdb.counts.additions import IngestSummary
+    from ngramdb.counts.merge import CompactSummary
+    from ngramdb.evaluation.filter.requests import ScoreSummary
+    from ngramdb.files.corpus import Corpus
+    from ngramdb.formats.count_files.exchange import ExportedCounts, ImportedCounts
+    from ngramdb.model import Model
+    from ngramdb.models.file import ModelFile
+    from ngramdb.sql.database import Parameters, Session
+
+
+class Store:
     """A folder of n-gram counts and the models made from them.
 
     It shows the store as it was when opened, until `refresh` or a write of its own.
     """
 
+    def __init__(self, folder: StoreFolder, **resources: Unpack[ResourceOptions]) -> None:
+        self._folder, self._resources = folder, Resources().updated(**resources)
+        self._readers = Readers(folder, self._resources)
+        self.path: Path = folder.root
 
-def open(path: str | os.PathLike[str], **resources: Unpack[ResourceOptions]) -> Store:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Store {str(self.path)!r}: order {self.order}>"
+
+    @property
+    def order(self) -> int:
+        return self._state.order
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._state.rules
+
+    def refresh(self) -> None:
+        """See what other processes have committed since the store was opened or last written."""
+        self._folder.refresh()
+
+    def close(self) -> None:
+        """Let go of the store's files. Models that were opened stay usable."""
+        self._readers.close()
+        self._folder.close()
+
+    # Counts in and out
+
+    def info(self) -> dict[str, Any]:
+        """The store's settings and size, with a row for each source and model."""
+        return maintenance.describe(self._state)
+
+    def files(self, source: str | None = None) -> list[str]:
+        """The paths from which a source, or any source, was read."""
+        return [entry.path for entry in self._state.inputs if source in (None, entry.source)]
+
+    def ingest(
+        self,
+        paths: Paths,
+        *,
+        source: str = DEFAULT_SOURCE,
+        allow_duplicates: bool = False,
+        **options: Unpack[JobOptions],
+    ) -> IngestSummary:
+        """Count files, folders or globs into a source, in one commit."""
+        from ngramdb.counts.additions import add_files
+
+        reading, resources = by_group(options, ReadKeywords, ResourceOptions)
+        corpus = self._corpus(paths, reading)
+        with self._write(resources) as transaction:
+            return add_files(transaction, corpus, check_name("source", source), allow_duplicates)
+
+    def ingest_texts(
+        self,
+        texts: Iterable[str],
+        *,
+        source: str = DEFAULT_SOURCE,
+        **resources: Unpack[ResourceOptions],
+    ) -> IngestSummary:
+        """Count strings into a source, in one commit. Each line of each string is a sentence."""
+        from ngramdb.counts.additions import add_texts
+
+        with self._write(resources) as transaction:
+            return add_texts(transaction, texts, check_name("source", source))
+
+    def import_counts(
+        self,
+        paths: Paths,
+        *,
+        source: str = DEFAULT_SOURCE,
+        order: int | None = None,
+        min_count: int = 1,
+        encoding: str = "utf-8",
+        skip_bad_records: bool = False,
+        allow_duplicates: bool = False,
+        **resources: Unpack[ResourceOptions],
+    ) -> ImportedCounts:
+        """Add count files, folders or globs to a source, in one commit.
+
+        Without `order`, a store that this creates gets no higher order than the files have.
+        """
+        from ngramdb.formats.count_files.exchange import import_counts
+        from ngramdb.formats.count_files.reader import CountReader
+
+        check_name("source", source)
+        reader = CountReader(
+            paths, self.tokenizer, ReadOptions(None, encoding, skip_bad_records, "text")
+        )
+        with self._write(resources) as transaction:
+            return import_counts(transaction, reader, source, order, min_count, allow_duplicates)
+
+    def export_counts(
+        self,
+        folder: AnyPath,
+        *,
+        layout: str = "srilm",
+        order: int | None = None,
+        min_count: int = 1,
+        source: Sources = None,
+        **resources: Unpack[ResourceOptions],
+    ) -> ExportedCounts:
+        """Write the counts of every order up to `order`, sorted, into a new or empty folder."""
+        from ngramdb.formats.count_files.exchange import export_counts
+
+        segments = counted_segments(self.path, self._state, source)
+        order, limits = self._state.check_order(order), self._resources.updated(**resources)
+        return export_counts(self.path, segments, folder, layout, order, min_count, limits)
+
+    def drop(
+        self, *, source: str | None = None, model: str | None = None
+    ) -> maintenance.DropSummary:
+        """Remove a source or a model. It works on damaged ones too."""
+        if (source is None) == (model is None):
+            raise OptionError("Give one of `--source` and `--model`.")
+        with self._write({}) as transaction:
+            if source is not None:
+                return maintenance.drop_source(transaction, source)
+            return maintenance.drop_model(transaction, str(model))
+
+    def compact(
+        self, source: Sources = None, **resources: Unpack[ResourceOptions]
+    ) -> list[CompactSummary]:
+        """Join the segments of each source, in one commit. No count or model changes."""
+        from ngramdb.counts.merge import compact
+
+        with self._write(resources) as transaction:
+            return compact(transaction, source)
+
+    def verify(self, **resources: Unpack[ResourceOptions]) -> list[maintenance.Damage]:
+        """Read every file, and return those that are not as they were written."""
+        return maintenance.verify(self.path, self._state, self._resources.updated(**resources))
+
+    # Questions about the counts
+
+    def sql(
+        self,
+        query: str,
+        parameters: Parameters = None,
+        *,
+        source: Sources = None,
+        tables: Mapping[str, Any] | None = None,
+    ) -> duckdb.DuckDBPyRelation:
+        """Query the views and macros. `tables` names data frames or Arrow tables for it."""
+        return self._readers.database(source).sql(query, parameters, tables)
+
+    def sql_session(self, *, source: Sources = None) -> Session:
+        """Its `sql` keeps temporary tables, views and macros from one call to the next."""
+        return self._readers.database(source).session()
+
+    def schema(self, *, source: Sources = None) -> str:
+        """A script that makes the views and macros over the counts in plain DuckDB."""
+        from ngramdb.sql.schema import definitions, plain_tokenizer
+
+        views = definitions(self._readers.scans(source), self.info())
+        return f"{plain_tokenizer(self.tokenizer)}\n{views}"
+
+    def count(self, ngram: str | Sequence[str], *, source: Sources = None) -> int:
+        """How often an n-gram occurs. It is text, or a list of tokens."""
+        return self._readers.counter(source).count(
+            ngram if isinstance(ngram, str) else tuple(ngram)
+        )
+
+    def count_many(self, ngrams: Iterable[str] | pa.Array, *, source: Sources = None) -> np.ndarray:
+        """`count` of each text. They may differ in length."""
+        from ngramdb.sql.batches import count_many
+
+        return count_many(self._readers.counter(source).index, self.tokenizer, self._state, ngrams)
+
+    def backoff(self, ngram: str | Sequence[str], source: Sources = None) -> pa.Table:
+        """The counts of each suffix of a text or a list of tokens, longest first."""
+        tokens = self.tokenizer.split(ngram) if isinstance(ngram, str) else list(ngram)
+        return self._readers.database(source).backoff(tokens)
+
+    def top(self, order: int = 1, limit: int | None = 20, *, source: Sources = None) -> pa.Table:
+        """The most frequent n-grams of one order."""
+        from ngramdb.sql.rankings import top
+
+        return top(self._readers.database(source), order, limit)
+
+    def search(self, pattern: str, limit: int | None = None, *, source: Sources = None) -> pa.Table:
+        r"""The n-grams that fit a pattern, most frequent first.
+
+        `*` is any one word, `un*` and `*ing` match parts of a word, and `\*` is the asterisk.
+        """
+        from ngramdb.sql.rankings import frequent_matches
+
+        return frequent_matches(self._readers.database(source), pattern, limit)
+
+    def collocations(
+        self,
+        word: str | None = None,
+        *,
+        measure: str = "log-likelihood",
+        min_count: int = 5,
+        limit: int | None = 20,
+        source: Sources = None,
+    ) -> pa.Table:
+        """The pairs of adjacent words that attract each other most, or those that hold `word`.
+
+        `measure` is log-likelihood, pmi, t-score or logdice.
+        """
+        from ngramdb.sql.rankings import collocations
+
+        return collocations(self._readers.database(source), word, measure, min_count, limit)
+
+    def keywords(
+        self,
+        source_a: str,
+        source_b: str,
+        *,
+        order: int = 1,
+        measure: str = "log-likelihood",
+        min_count: int = 1,
+        limit: int | None = 20,
+    ) -> pa.Table:
+        """The n-grams most typical of one source beside another, by log-likelihood or log-ratio."""
+        from ngramdb.sql.rankings import keywords
+
+        sources = (source_a, source_b)
+        return keywords(self._readers.database(sources), sources, order, measure, min_count, limit)
+
+    def overlap(
+        self,
+        paths: Paths,
+        *,
+        order: int | None = None,
+        source: Sources = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> pa.Table:
+        """For each record of some files, how many of its n-grams the store has seen."""
+        import pyarrow as pa
+
+        return pa.concat_tables(self.overlap_batches(paths, order=order, source=source, **reading))
+
+    def overlap_batches(
+        self,
+        paths: Paths,
+        *,
+        order: int | None = None,
+        source: Sources = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> Iterator[pa.Table]:
+        """The rows of `overlap`, some at a time."""
+        from ngramdb.sql.batches import overlaps
+
+        order, corpus = self._state.check_order(order), self._corpus(paths, reading)
+        return overlaps(self._readers.counter(source).index, self.tokenizer, corpus, order)
+
+    # Models
+
+    def model(self, name: str = DEFAULT_MODEL) -> Model:
+        """Open a model. The default one is built first, if the counts have changed since."""
+        from ngramdb.building.store_models import open_model
+
+        return self._opened(open_model(self._folder, name, self._resources))
+
+    def train(
+        self,
+        name: str = DEFAULT_MODEL,
+        *,
+        order: int | None = None,
+        smoothing: str = "modified-kneser-ney",
+        prune: Sequence[int] | None = None,
+        source: Sources = None,
+        **options: Unpack[TrainOptions],
+    ) -> Model:
+        """Build a model from the counts. It replaces any of the same name."""
+        from ngramdb.building.recipe import Recipe
+        from ngramdb.building.store_models import train
+
+        method, reading, resources = by_group(options, Estimation, ReadKeywords, ResourceOptions)
+        recipe = Recipe(
+            self._state.check_order(order), smoothing, prune=prune, sources=source, **method
+        )
+        with self._write(resources) as transaction:
+            return self._opened(train(transaction, name, recipe, ReadOptions(**reading)))
+
+    def import_arpa(
+        self,
+        path: AnyPath,
+        name: str,
+        *,
+        tokenizer: str | None = None,
+        lowercase: bool = False,
+        stem: str | None = None,
+        encoding: str = "utf-8",
+        **resources: Unpack[ResourceOptions],
+    ) -> Model:
+        """Add the model in an ARPA file, or in any other model file. It replaces its namesake.
+
+        The tokenizer is for the text that the model will score, if the file holds none. The file's
+        words are not changed.
+        """
+        from ngramdb.formats.model_files import importer
+
+        return self._add_model(
+            name, importer(path, tokenizer, lowercase, stem, encoding), resources
+        )
+
+    def mix(
+        self,
+        models: Sequence[str],
+        name: str,
+        weights: Sequence[float] | None = None,
+        dev: Paths | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Model:
+        """Interpolate models into one, with the given weights or those that fit `dev` best.
+
+        With neither, the weights are equal.
+        """
+        from ngramdb.building.mixture import mix
+
+        reading, resources = by_group(options, ReadKeywords, ResourceOptions)
+        parts = list(map(self.model, listed(models)))
+        return self._add_model(
+            name, partial(mix, parts, weights, dev, ReadOptions(**reading)), resources
+        )
+
+    def prune(
+        self,
+        model: str,
+        name: str,
+        threshold: float | None = None,
+        max_ngrams: int | None = None,
+        **resources: Unpack[ResourceOptions],
+    ) -> Model:
+        """Drop the n-grams that matter least, by relative entropy (Stolcke).
+
+        An n-gram goes if that raises the perplexity by less than the fraction `threshold`, or if
+        it is not among the `max_ngrams`, of all orders together, that matter most.
+        """
+        from ngramdb.building.pruner import Limits, Pruner
+
+        limits, opened = Limits(threshold, max_ngrams), self.model(model)
+        return self._add_model(name, lambda new: Pruner(opened, limits, new).write(), resources)
+
+    def export(
+        self,
+        path: AnyPath,
+        model: str = DEFAULT_MODEL,
+        unk: str | None = None,
+        words: AnyPath | None = None,
+        **options: Any,
+    ) -> None:
+        """`Model.export`."""
+        self.model(model).export(path, unk, words, **options)
+
+    def score(
+        self, paths: Paths, *, model: str = DEFAULT_MODEL, minus: str | None = None, **options: Any
+    ) -> pa.Table | ScoreSummary:
+        """`Model.score_files`, with the models' names."""
+        other = None if minus is None else self.model(minus)
+        return self.model(model).score_files(paths, minus=other, **options)
+
+    def score_batches(
+        self, paths: Paths, *, model: str = DEFAULT_MODEL, minus: str | None = None, **options: Any
+    ) -> Iterator[pa.Table]:
+        """`Model.score_batches`, with the models' names."""
+        other = None if minus is None else self.model(minus)
+        return self.model(model).score_batches(paths, minus=other, **options)
+
+    def rerank(self, path: AnyPath, *, model: str = DEFAULT_MODEL, **options: Any) -> pa.Table:
+        """`Model.rerank`."""
+        return self.model(model).rerank(path, **options)
+
+    # Evaluation
+
+    def explain(
+        self, word: str, context: str | Sequence[str] = "", *, model: str = DEFAULT_MODEL
+    ) -> pa.Table:
+        """A row for each backoff step, shortest context first. The last has the model's `prob`."""
+        from ngramdb.evaluation.explanation import explain
+
+        return explain(self.model(model), word, context, self._state, self._readers)
+
+    def compare(
+        self,
+        paths: Paths,
+        *,
+        smoothing: str | Iterable[str] | None = None,
+        order: int | Iterable[int] | None = None,
+        source: Sources = None,
+        train_perplexity: bool = False,
+        plot: AnyPath | None = None,
+        **options: Unpack[TrainOptions],
+    ) -> pa.Table:
+        """The perplexity of a text for each method and order, all with one vocabulary.
+
+        By default, every order and every method that has a perplexity. No model is kept.
+        """
+        from ngramdb.evaluation.comparison import Comparison
+
+        method, reading, resources = by_group(options, Estimation, ReadKeywords, ResourceOptions)
+        comparison = Comparison(self._state, listed(smoothing), order, source, **method)
+        limits = self._resources.updated(**resources)
+        return comparison.run(
+            self.path, paths, ReadOptions(**reading), train_perplexity, plot, limits
+        )
+
+    def heldout(
+        self,
+        paths: Paths,
+        *,
+        order: int | None = None,
+        max_count: int = 9,
+        source: Sources = None,
+        **options: Unpack[JobOptions],
+    ) -> pa.Table:
+        """The mean count in a held-out text of the n-grams that the store has seen 0, 1, 2 … times.
+
+        The order is 2 by default.
+        """
+        from ngramdb.evaluation.frequencies import heldout
+
+        reading, resources = by_group(options, ReadKeywords, ResourceOptions)
+        corpus, limits = self._corpus(paths, reading), self._resources.updated(**resources)
+        return heldout(self.path, self._state, source, corpus, order, max_count, limits)
+
+    def stats(
+        self,
+        *,
+        source: Sources = None,
+        plot: AnyPath | None = None,
+        **resources: Unpack[ResourceOptions],
+    ) -> pa.Table:
+        """Types, tokens, singletons and sparsity for each order. `plot` draws rank and count."""
+        from ngramdb.evaluation.frequencies import stats
+
+        return stats(self.path, self._state, source, plot, self._resources.updated(**resources))
+
+    @property
+    def _state(self) -> State:
+        return self._folder.state
+
+    def _write(self, resources: ResourceOptions) -> AbstractContextManager[Transaction]:
+        return self._folder.write(self._resources.updated(**resources))
+
+    def _corpus(self, paths: Paths, reading: ReadKeywords) -> Corpus:
+        from ngramdb.files.corpus import Corpus
+
+        return Corpus(paths, self.tokenizer, ReadOptions(**reading))
+
+    def _opened(self, file: ModelFile) -> Model:
+        from ngramdb.model import Model
+
+        return Model.from_file(file, self._resources)
+
+    def _add_model(self, name: str, write: ModelMaker, resources: ResourceOptions) -> Model:
+        from ngramdb.building.store_models import add_model
+
+        with self._write(resources) as transaction:
+            return self._opened(add_model(transaction, name, write))
+
+
+def open(path: AnyPath, **resources: Unpack[ResourceOptions]) -> Store:
     """Open an existing store."""
     return Store(StoreFolder(path), **resources)
 
 
 def create(
-    path: str | os.PathLike[str],
+    path: AnyPath,
     order: int = DEFAULT_ORDER,
     *,
     tokenizer: str = "spaces",
@@ -44,7 +535,7 @@ def create(
     rules = Tokenizer.create(tokenizer, bool(lowercase), stem, bool(split_sentences))
     folder = StoreFolder(path, _first_state(order, rules))
     store = Store(folder, **resources)
-    with folder.write() as transaction:
+    with folder.write(store._resources) as transaction:
         if transaction.state.generation:
             raise StoreError(f"{folder.root} is already a store. Use ngramdb.open to open it.")
         transaction.commit()
@@ -52,7 +543,7 @@ def create(
 
 
 def open_or_create(
-    path: str | os.PathLike[str],
+    path: AnyPath,
     order: int | None = None,
     *,
     tokenizer: str | None = None,

@@ -18,9 +18,9 @@ from typing import Annotated
 import typer
 
 import ngramdb
-from ngramdb.api.ingesting import recorded_path
 from ngramdb.cli import options as o
 from ngramdb.cli.output import notify, report
+from ngramdb.counts.additions import recorded_path
 from ngramdb.files.inputs import expand
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.readers import Reader

@@ -8,8 +8,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import ngramdb
+from ngramdb.building import blocks
 from ngramdb.cli.main import run
 from ngramdb.counts import partitions
+from ngramdb.storage import checksums
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -22,6 +24,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(checksums, "stamp_folder", lambda: tmp_path_factory.getbasetemp() / "stamps")
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -54,9 +63,10 @@ def make_store(tmp_path):
 
 @pytest.fixture
 def tiny_partitions(monkeypatch):
-    """Cuts even a short text into many partitions, and gives its frequent words several."""
+    """Cuts a short text into many partitions and blocks, and gives its frequent words several."""
     monkeypatch.setattr(partitions, "SAMPLE_RATE", 1)
     monkeypatch.setattr(partitions, "LEAST_ROWS", 1)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 10_000)
 
 
 @dataclass

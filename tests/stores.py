@@ -2,11 +2,14 @@
 
 import gc
 import multiprocessing
+import os
 import warnings
 
 import pytest
 
 from tests.reference import continuation_counts
+
+NOBODY = 65534
 
 
 def stored_counts(store, source=None):
@@ -60,6 +63,14 @@ def leftovers(store):
         for name in found
         if name not in needed and not any(file.startswith(f"{name}/") for file in needed)
     ]
+
+
+def make_read_only(folder):
+    """Call it in a `Child`, which it may turn into another user, as root ignores permissions."""
+    for entry in [folder, *folder.rglob("*")]:
+        entry.chmod(0o555 if entry.is_dir() else 0o444)
+    if os.geteuid() == 0:
+        os.setuid(NOBODY)
 
 
 class Child:

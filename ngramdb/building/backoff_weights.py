@@ -1,14 +1,12 @@
 """Gives each context the backoff weight that makes its distribution sum to 1."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ngramdb.counts.runs import run_sums
+from ngramdb.counts.runs import run_sums, suffix_values
+from ngramdb.models.interface import LN_10
 from ngramdb.models.levels import Level, link_levels
-from ngramdb.models.trie import LN_10
-from ngramdb.runtime.kernels import kernel
 from ngramdb.text.special import BOS
 
 LEAST_MASS = 1e-7
@@ -62,33 +60,11 @@ def _lower_log_probs(
     """The log10 probability of each word after the parent of its context in the last level."""
     if (parents := levels[-1].parents) is None:
         return unigrams[words]
-    lower, contexts = levels[-2], parents[contexts]
-    log_probs, absent = _look_up(
-        lower.starts, lower.words, lower.log_probs, contexts, words, len(unigrams)
-    )
-    if len(absent):
-        contexts, words = contexts[absent], words[absent]
+    lower = levels[-2]
+    suffixes = lower.starts, lower.words, lower.log_probs
+    log_probs = suffix_values(words, contexts, parents, suffixes, len(unigrams))
+    if len(absent := np.flatnonzero(np.isnan(log_probs))):
+        contexts, words = parents[contexts[absent]], words[absent]
         log_probs[absent] = lower.log_backoffs[contexts]
         log_probs[absent] += _lower_log_probs(levels[:-1], unigrams, contexts, words)
     return log_probs
-
-
-@kernel
-def _look_up(
-    starts: Any, followers: Any, log_probs: Any, contexts: Any, words: Any, word_count: int
-) -> tuple[Any, Any]:
-    """The value of each word after its context, and the rows that have none. Contexts rise."""
-    found, absent = np.empty(len(words), np.float32), np.empty(len(words), np.int64)
-    row_of = np.full(word_count, -1, np.int32)
-    loaded, first, count = -1, 0, 0
-    for i in range(len(words)):
-        if contexts[i] != loaded:
-            loaded, first = contexts[i], starts[contexts[i]]
-            for row in range(np.uint64(first), np.uint64(starts[loaded + 1])):
-                row_of[followers[row]] = row
-        if row_of[words[i]] >= first:
-            found[i] = log_probs[np.uint32(row_of[words[i]])]
-        else:
-            absent[count] = i
-            count += 1
-    return found, absent[:count]

@@ -1,12 +1,12 @@
 """The one path from n-grams in no order to a model file.
 
-Batches are read once to plan the partitions, and again to shuffle their rows. Each partition is
-then sorted and packed as a block.
+Batches are read once to plan the blocks, and again to shuffle their rows. Each block is then sorted
+and packed.
 """
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ngramdb.building.blocks import block_keys
 from ngramdb.counts import partitions
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.shuffle import Partition, Shuffle, Spill
-from ngramdb.models.index import INDEX_FILE, write_index
 from ngramdb.models.levels import Level
-from ngramdb.models.packing import Block, pack_block
 from ngramdb.models.row_order import sort_rows
+from ngramdb.models.trie.blocks import Block, pack_block
+from ngramdb.models.trie.writer import write_trie
 from ngramdb.runtime.resources import Resources
-from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary
@@ -76,13 +76,16 @@ class _Survey(NamedTuple):
 
 @dataclass(frozen=True)
 class Builder:
-    """Writes one new model within a transaction."""
+    """Writes the file of a new record."""
 
-    name: str
-    kind: str
-    tokenizer: Tokenizer
-    transaction: Transaction
+    root: Path
+    record: ModelRecord
+    scratch: Path
     resources: Resources
+
+    def described(self, kind: str, tokenizer: Tokenizer, **parameters: Any) -> "Builder":
+        facts: dict[str, Any] = {"tokenizer": asdict(tokenizer), "parameters": parameters}
+        return replace(self, record=replace(self.record, smoothing=kind, **facts))
 
     def stash(self, cells: np.ndarray) -> Stashed:
         """Move an array to a scratch file, and return what maps it."""
@@ -100,7 +103,6 @@ class Builder:
         unigram_log_probs: np.ndarray,
         batches: Sequence[Batch],
         make_levels: LevelMaker,
-        parameters: dict[str, Any],
         order: int | None = None,
     ) -> ModelRecord:
         """`make_levels` gets a partition's table of each order from 2 to the model's.
@@ -111,28 +113,16 @@ class Builder:
         surveys = [survey for survey in surveyed if survey.rows]
         order = order or max((survey.order for survey in surveys), default=1)
         blocks = self._blocks(order, len(vocabulary), surveys, make_levels) if surveys else ()
-        folder = self.transaction.new_folder("models")
-        path = self.transaction.root / folder / INDEX_FILE
-        fingerprint, ngrams = write_index(path, order, vocabulary, unigram_log_probs, blocks)
-        return ModelRecord(
-            name=self.name,
-            folder=folder,
-            smoothing=self.kind,
-            ngrams=ngrams,
-            tokenizer=asdict(self.tokenizer),
-            parameters=parameters,
-            counts_version=self.transaction.state.counts_version,
-            files={INDEX_FILE: fingerprint},
-        )
+        return write_trie(self.root, self.record, order, vocabulary, unigram_log_probs, blocks)
 
     def _blocks(
         self, order: int, word_count: int, surveys: list[_Survey], make_levels: LevelMaker
     ) -> Iterator[Block]:
         rows = sum(survey.rows for survey in surveys)
         rows_each = partitions.rows_per_task(rows, order, self.resources)
-        planned = partitions.plan([survey.keys for survey in surveys], rows, rows_each)
-        end = word_count << partitions.WORD_BITS
-        starts = [key for key in planned if key < end]
+        row_bytes = ROW_BYTES + 8 * order
+        sample = [survey.keys for survey in surveys]
+        *starts, end = block_keys(sample, rows, row_bytes, word_count)
         shuffled = []
         for n in range(2, order + 1):
             shuffle = Shuffle(starts, KeyLayout.for_vocabulary(n, word_count + 1), VALUES)
@@ -150,7 +140,7 @@ class Builder:
             return pack_block(levels, starts[number], [*starts, end][number + 1])
 
         def cost(number: int) -> int:
-            return (ROW_BYTES + 8 * order) * sum(part.rows for part in parts_of(number))
+            return row_bytes * sum(part.rows for part in parts_of(number))
 
         yield from self.resources.map(pack, range(len(starts)), "Writing", cost)
 
@@ -167,7 +157,7 @@ class Builder:
         return shuffle.write(self._scratch_file(), columns, [values.ravel()])
 
     def _scratch_file(self) -> Path:
-        return self.transaction.scratch / os.urandom(8).hex()
+        return self.scratch / os.urandom(8).hex()
 
 
 def _survey(batch: Batch) -> _Survey:

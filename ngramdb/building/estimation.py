@@ -1,24 +1,27 @@
-"""Counts to a model file: unigrams first, then each partition on its own, lowest order up."""
+"""Counts to a model file: unigrams first, then each block on its own, lowest order up."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
 
+from ngramdb.building.blocks import Span, plan_spans
 from ngramdb.building.selection import TrainingCounts, with_cut_mass
 from ngramdb.counts import partitions
 from ngramdb.counts.cutoff import CUT_MASS
 from ngramdb.counts.partitions import WORD_BITS, WORD_MASK
 from ngramdb.counts.runs import find_parents, find_runs, suffix_values
 from ngramdb.counts.tables import CountTables, Ngrams
-from ngramdb.models.index import BackoffRule, write_index
+from ngramdb.models.interface import BackoffRule
 from ngramdb.models.levels import Level
-from ngramdb.models.packing import Block, pack_block
+from ngramdb.models.trie.blocks import Block, pack_block
+from ngramdb.models.trie.writer import write_trie
 from ngramdb.runtime.arrays import to_arrow
 from ngramdb.smoothing.base import Followers, Smoother
-from ngramdb.storage.records import Fingerprint
+from ngramdb.storage.records import ModelRecord
 from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS
 from ngramdb.text.vocabulary import Vocabulary
 
@@ -30,20 +33,18 @@ def counts_to_smooth(ngrams: Ngrams, adjusted: bool) -> np.ndarray:
     return np.where(ngrams.continuations, ngrams.continuations, ngrams.counts)
 
 
-def block_partitions(tables: CountTables, order: int) -> list[int]:
-    """The partitions that hold n-grams of orders 2 to `order`."""
-    starts = tables.segment.partitions if order > 1 else []
-    return [i for i, key in enumerate(starts) if order > 2 or not partitions.continues_word(key)]
-
-
 def vocabulary_size(unigrams: Ngrams, threshold: int = 0) -> int:
     """V: the words that pruning keeps, `</s>` and `<unk>`."""
     return int(np.count_nonzero((unigrams.word(1) > EOS) & (unigrams.counts > threshold))) + 2
 
 
 def estimate_model(
-    counts: TrainingCounts, smoother: Smoother, thresholds: list[int], path: Path
-) -> tuple[Fingerprint, list[int]]:
+    counts: TrainingCounts,
+    smoother: Smoother,
+    thresholds: list[int],
+    root: Path,
+    record: ModelRecord,
+) -> ModelRecord:
     """Write the model, which has an order for each pruning threshold."""
     order = len(thresholds)
     if counts.tables.segment.cutoff:
@@ -55,12 +56,10 @@ def estimate_model(
     log_probs, kept = estimator.save_unigrams(unigrams, len(counts.words))
     del unigrams
 
-    numbers = block_partitions(counts.tables, order)
-    starts = [*(counts.tables.segment.partitions[i] for i in numbers), len(kept) << WORD_BITS]
-    tasks = list(zip(numbers, starts, starts[1:], strict=False))
-    blocks = resources.map(estimator.block, tasks, "Training", estimator.cost)
+    spans = plan_spans(counts.tables, order, len(kept), resources)
+    blocks = chain.from_iterable(resources.map(estimator.blocks, spans, "Training", estimator.cost))
     words = counts.words if kept.all() else counts.words.take(to_arrow(np.flatnonzero(kept)))
-    return write_index(path, order, Vocabulary(words), log_probs, blocks, estimator.rule)
+    return write_trie(root, record, order, Vocabulary(words), log_probs, blocks, estimator.rule)
 
 
 @dataclass(frozen=True)
@@ -77,10 +76,8 @@ class _Estimator:
         log_weight = math.log10(weight) if weight else -math.inf
         return BackoffRule(log_weight, self.smoother.skips_lower_orders)
 
-    def cost(self, task: tuple[int, int, int]) -> int:
-        order = len(self.thresholds)
-        rows = max(self.tables.rows(n, task[0]) for n in {order, (order + 2) // 2})
-        return rows * partitions.row_bytes(order)
+    def cost(self, span: Span) -> int:
+        return span.rows * partitions.row_bytes(len(self.thresholds))
 
     def save_unigrams(self, unigrams: Ngrams, ids: int) -> tuple[np.ndarray, np.ndarray]:
         """Returns the model's log10 probabilities, and which store ids it has."""
@@ -99,19 +96,21 @@ class _Estimator:
             np.save(file, np.stack([np.append(probs, 0), np.append(0, np.cumsum(kept))]))
         return _log10(probs[kept]), kept
 
-    def block(self, task: tuple[int, int, int]) -> Block:
-        partition, first_key, end_key = task
+    def blocks(self, span: Span) -> list[Block]:
         unigram_probs, ranks = np.asarray(np.load(self.unigrams_path, mmap_mode="r"))
-        levels = list(self._levels(partition, unigram_probs))
-        if ranks[-1] != len(ranks) - 1:
-            levels = [_renumbered(level, ranks) for level in levels]
-            first_key, end_key = _renumbered_key(first_key, ranks), _renumbered_key(end_key, ranks)
-        return pack_block(levels, first_key, end_key, self.rule.unseen_backoff)
+        orders = range(2, len(self.thresholds) + 1)
+        tables, blocks = [self.tables.read_ranges(order, span.keys) for order in orders], []
+        for first_key, end_key in pairwise(span.keys):
+            levels = list(self._levels(map(next, tables), unigram_probs))
+            if ranks[-1] != len(ranks) - 1:
+                levels = [_renumbered(level, ranks) for level in levels]
+                first_key, end_key = (_renumbered_key(key, ranks) for key in (first_key, end_key))
+            blocks.append(pack_block(levels, first_key, end_key, self.rule.unseen_backoff))
+        return blocks
 
-    def _levels(self, partition: int, probs: np.ndarray) -> Iterator[Level]:
-        below = None
-        for order in range(2, len(self.thresholds) + 1):
-            ngrams = self.tables.read(order, partition)
+    def _levels(self, tables: Iterable[Ngrams], probs: np.ndarray) -> Iterator[Level]:
+        below, ids = None, len(probs)
+        for ngrams in tables:
             followers = self._followers(ngrams)
             contexts = ngrams.columns[:-1].take(followers.starts[:-1], axis=1)
             words = ngrams.columns[-1].copy()
@@ -121,8 +120,8 @@ class _Estimator:
             elif below is None:
                 lower = probs.take(words)
             else:
-                run = followers.context_of_row
-                lower = suffix_values(words, run, parents, below.starts, below.words, probs)
+                suffixes = below.starts, below.words, probs
+                lower = suffix_values(words, followers.context_of_row, parents, suffixes, ids)
             probs, backoffs = self.smoother.estimate(followers, lower)
             below = Level(contexts, followers.starts, words, probs, backoffs, parents)
             yield _logarithms(below if followers.kept is None else _pruned(below, followers.kept))

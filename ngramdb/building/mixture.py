@@ -5,7 +5,6 @@ n-grams back off. A part gives no probability to a word that it lacks, and reads
 a context.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,28 +18,31 @@ from ngramdb.building.backoff_weights import (
     probabilities,
 )
 from ngramdb.building.builder import Builder, Entries, Table
+from ngramdb.building.recipe import check_weights
 from ngramdb.counts.partitions import key_order
 from ngramdb.counts.runs import run_sums
 from ngramdb.errors import OptionError
 from ngramdb.files.corpus import Corpus
-from ngramdb.models import rows, scoring
+from ngramdb.files.options import ReadOptions
+from ngramdb.models.interface import BackoffModel
 from ngramdb.models.levels import Level
-from ngramdb.models.model import Model, one_record
+from ngramdb.models.scores import Scores
+from ngramdb.models.text_model import TextModel
+from ngramdb.runtime.paths import Paths
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.special import UNK
 from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary
 
-WEIGHT_TOLERANCE = 1e-3
 MOST_ROUNDS = 1000
 LEAST_CHANGE = 1e-6
 
 
-def shared_tokenizer(models: Sequence[Model]) -> Tokenizer:
+def shared_tokenizer(models: Sequence[TextModel]) -> Tokenizer:
     """`verbatim` agrees with `spaces` on ordinary text, and splitting sentences changes no word."""
 
-    def words_of(model: Model) -> Tokenizer:
+    def words_of(model: TextModel) -> Tokenizer:
         name = "spaces" if model.tokenizer.name == "verbatim" else model.tokenizer.name
         return replace(model.tokenizer, name=name, split_sentences=False)
 
@@ -55,31 +57,15 @@ def shared_tokenizer(models: Sequence[Model]) -> Tokenizer:
     return next((m for m in models if m.tokenizer.name != "verbatim"), first).tokenizer
 
 
-def check_weights(weights: Sequence[float] | None, count: int) -> list[float]:
-    if weights is None:
-        return [1 / count] * count
-    if len(weights) != count:
-        raise OptionError(f"`--weights` needs one number for each of the {count} models.")
-    if min(weights) < 0 or not math.isclose(sum(weights), 1, abs_tol=1.01 * WEIGHT_TOLERANCE):
-        shown = ",".join(f"{weight:g}" for weight in weights)
-        raise OptionError(f"`--weights` must be 0 or more and sum to 1, which {shown} do not.")
-    return [float(weight / sum(weights)) for weight in weights]
-
-
-def fit_weights(models: Sequence[Model], dev: Corpus, resources: Resources) -> list[float]:
+def fit_weights(models: Sequence[TextModel], dev: Corpus, resources: Resources) -> list[float]:
     """The weights under which the dev text is likeliest, by expectation maximisation."""
     tokenizer = shared_tokenizer(models)
 
     def token_probs(labelled: tuple[int, bytes]) -> tuple[int, np.ndarray]:
-        text, bounds = one_record(tokenizer.normalize_block(labelled[1])[0])
-        probs, unknown = [], []
-        for model in models:
-            address = model.index.address
-            ids, history, _ = scoring.encode_records(address, text, bounds, True, True)
-            scored = history != scoring.UNSCORED
-            probs.append(probabilities(scoring.score_stream(address, ids, history)[0][scored]))
-            unknown.append(ids[scored] == UNK)
-        return labelled[0], np.where(unknown & ~np.all(unknown, axis=0), 0, probs)
+        text, _ = tokenizer.normalize_block(labelled[1])
+        scores = [Scores(m.layout, m.layout.words.encode_one(text)).by_token() for m in models]
+        log_probs, _, unknown = map(np.array, zip(*scores, strict=True))
+        return labelled[0], np.where(unknown & ~unknown.all(axis=0), 0, probabilities(log_probs))
 
     tokens, blocks = [0] * len(dev.readers), []
     for file, probs in resources.map(token_probs, dev.blocks("Scoring")):
@@ -98,9 +84,9 @@ def fit_weights(models: Sequence[Model], dev: Corpus, resources: Resources) -> l
 class Part:
     """One model of a mixture, and how its word ids and the mixture's correspond."""
 
-    def __init__(self, model: Model, weight: float, vocabulary: Vocabulary) -> None:
-        self.index, self.weight = model.index, weight
-        self.mixed_ids = vocabulary.find(model.index.words).astype(np.uint32)
+    def __init__(self, model: BackoffModel, weight: float, vocabulary: Vocabulary) -> None:
+        self.model, self.weight = model, weight
+        self.mixed_ids = vocabulary.find(model.words.spellings).astype(np.uint32)
         self.keeps_ids = bool((self.mixed_ids == np.arange(len(self.mixed_ids))).all())
         self.own_ids = np.full(len(vocabulary), UNK, np.uint32)
         self.own_ids[self.mixed_ids] = np.arange(len(self.mixed_ids))
@@ -108,42 +94,66 @@ class Part:
         self.knows[self.mixed_ids] = True
 
     def entries(self, tag: int, order: int, block: int) -> Entries:
-        ngrams = rows.read_rows(self.index, order, block)
+        ngrams = self.model.ngrams(order, block)
         words = ngrams.words if self.keeps_ids else self.mixed_ids[ngrams.words]
         return Entries(words.T, ngrams.log_probs, np.broadcast_to(np.uint32(tag), len(words)))
 
     def weighted_probs(self, columns: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """Its share of the probability of some n-grams, given in key order."""
-        positions = key_order(len(columns))[-self.index.order :]
+        positions = key_order(len(columns))[-self.model.order :]
         words = np.empty((len(wanted), len(positions)), np.uint32)
         for at, position in enumerate(positions):
             words[:, at] = self.own_ids.take(columns[position].take(wanted))
-        return self.weight * probabilities(rows.log_probs_of(self.index, words))
+        return self.weight * probabilities(self.model.log_probs(words))
 
 
-def mix_models(models: Sequence[Model], weights: list[float], builder: Builder) -> ModelRecord:
-    used = [(model, weight) for model, weight in zip(models, weights, strict=True) if weight]
+def mix(
+    models: Sequence[TextModel],
+    weights: Sequence[float] | None,
+    dev: Paths | None,
+    reading: ReadOptions,
+    builder: Builder,
+) -> ModelRecord:
+    if len(models) < 2:
+        raise OptionError("Name at least two models to mix.")
+    if weights is not None and dev is not None:
+        raise OptionError("Give `--weights`, or `--dev` to fit them, but not both.")
+    if weights is not None and len(weights) != len(models):
+        raise OptionError(f"`--weights` needs one number for each of the {len(models)} models.")
+    layouts, tokenizer = [model.as_backoff("mixed") for model in models], shared_tokenizer(models)
+    if dev is not None:
+        weights = fit_weights(models, Corpus(dev, tokenizer, reading), builder.resources)
+    elif weights is None:
+        weights = [1 / len(models)] * len(models)
+    else:
+        weights = check_weights("`--weights`", weights)
+    ranked = sorted(range(len(models)), key=lambda at: -sum(models[at].ngrams))
     vocabulary = Vocabulary()
-    for model, _ in sorted(used, key=lambda pair: -sum(pair[0].ngrams)):
-        vocabulary.add(model.index.words)
-    parts = [Part(model, weight, vocabulary) for model, weight in used]
+    for model in (layouts[at] for at in ranked if weights[at]):
+        vocabulary.add(model.words.spellings)
+    parts = [
+        Part(model, weight, vocabulary)
+        for model, weight in zip(layouts, weights, strict=True)
+        if weight
+    ]
     unigrams = np.zeros(len(vocabulary))
     for part in parts:
-        log_probs = rows.read_rows(part.index, 1, 0).log_probs
+        log_probs = part.model.ngrams(1, 0).log_probs
         unigrams[part.mixed_ids] += part.weight * probabilities(log_probs)
     unigram_log_probs = normalise_unigrams(unigrams)
     batches = [
         partial(part.entries, tag, order, block)
         for tag, part in enumerate(parts)
-        for order in range(2, part.index.order + 1)
-        for block in rows.parts(part.index, order)
+        for order in range(2, part.model.order + 1)
+        for block in part.model.blocks(order)
     ]
 
     def make_levels(tables: Iterable[Table]) -> list[Level]:
         return normalise([_mixed_level(parts, table) for table in tables], unigram_log_probs)
 
-    parameters = {"models": [model.name for model in models], "weights": weights}
-    return builder.build(vocabulary, unigram_log_probs, batches, make_levels, parameters)
+    names = [model.name for model in models]
+    builder = builder.described("mixture", tokenizer, models=names, weights=weights)
+    return builder.build(vocabulary, unigram_log_probs, batches, make_levels)
 
 
 def _mixed_level(parts: list[Part], table: Table) -> Level:

@@ -23,10 +23,9 @@ from ngramdb.building.backoff_weights import (
 from ngramdb.building.builder import Builder, Entries, Stashed, Table, block_memory
 from ngramdb.counts.runs import find_runs
 from ngramdb.errors import OptionError
-from ngramdb.models import rows
+from ngramdb.models.interface import LN_10
 from ngramdb.models.levels import Level
-from ngramdb.models.model import Model
-from ngramdb.models.trie import LN_10
+from ngramdb.models.text_model import TextModel
 from ngramdb.runtime.kernels import kernel
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.special import BOS, EOS
@@ -59,22 +58,22 @@ class Limits:
 
 
 class Pruner:
-    def __init__(self, model: Model, limits: Limits, builder: Builder) -> None:
-        self._model, self._index = model, model.index
+    def __init__(self, model: TextModel, limits: Limits, builder: Builder) -> None:
+        self._model, self._layout = model, model.as_backoff("pruned")
         self._limits, self._builder = limits, builder
         if limits.max_ngrams is not None and limits.max_ngrams < model.ngrams[0]:
             raise OptionError(
                 f"`--max-ngrams` must be at least {model.ngrams[0]}: every word of {model.name!r} "
                 "is kept. For a smaller model, train with `--max-vocab`."
             )
-        scratch, slots = builder.transaction.scratch, rows.slot_count(model.index)
+        scratch, slots = builder.scratch, self._layout.slot_count
         self._worths = _scratch_array(scratch / "worths", slots)
         self._joints = _scratch_array(scratch / "joints", slots)
         """The log10 probability of each n-gram as a whole, by slot."""
 
     def write(self) -> ModelRecord:
-        index = self._index
-        unigrams = rows.read_rows(index, 1, 0)
+        layout = self._layout
+        unigrams = layout.ngrams(1, 0)
         self._joints[unigrams.slots] = unigrams.log_probs
         self._joints[unigrams.slots[BOS]] = unigrams.log_probs[EOS]  # one of each a sentence
         candidates, least = self._select(self._weigh())
@@ -87,58 +86,61 @@ class Pruner:
         batches = [partial(_kept, stashed, least) for stashed in candidates]
         given = {name: value for name, value in asdict(self._limits).items() if value is not None}
         limits = {name: np.asarray(value).tolist() for name, value in given.items()}  # for JSON
-        parameters = {"pruned_from": self._model.name} | limits
-        vocabulary = Vocabulary(index.words)
-        return self._builder.build(vocabulary, unigram_log_probs, batches, make_levels, parameters)
+        model = self._model
+        builder = self._builder.described(
+            "pruned", model.tokenizer, pruned_from=model.name, **limits
+        )
+        vocabulary = Vocabulary(layout.words.spellings)
+        return builder.build(vocabulary, unigram_log_probs, batches, make_levels)
 
     def _map_blocks(self, task: Callable[[int, int], Any], order: int, verb: str) -> Iterator[Any]:
-        blocks, description = rows.parts(self._index, order), f"{verb} {order}-grams"
+        blocks, description = self._layout.blocks(order), f"{verb} {order}-grams"
         return self._builder.resources.map(partial(task, order), blocks, description, block_memory)
 
     def _weigh(self) -> float:
         """Store each n-gram's own worth, and return a cut that the final one cannot be below."""
         histogram = np.zeros(BINS, np.int64)
-        for order in range(2, self._index.order + 1):
+        for order in range(2, self._layout.order + 1):
             for worths in self._map_blocks(self._weigh_block, order, "Weighing"):
                 _tally(histogram, worths)
-        return self._limits.least_worth(histogram, self._index.word_count)
+        return self._limits.least_worth(histogram, len(self._layout.words))
 
     def _weigh_block(self, order: int, block: int) -> np.ndarray:
-        index = self._index
-        ngrams = rows.read_rows(index, order, block)
+        layout = self._layout
+        ngrams = layout.ngrams(order, block)
         starts, context_of_row = find_runs(ngrams.words[:, :-1].T)
         contexts = ngrams.words.take(starts[:-1], axis=0)[:, :-1]
-        joints = self._joints.take(rows.slots_of(index, contexts))
-        lower_log_probs = rows.log_probs_of(index, ngrams.words[:, 1:])
+        joints = self._joints.take(layout.slots(contexts))
+        lower_log_probs = layout.log_probs(ngrams.words[:, 1:])
         worths = _relative_entropies(starts, joints, ngrams.log_probs, lower_log_probs)
         self._worths[ngrams.slots] = worths
-        if order < index.order:
+        if order < layout.order:
             self._joints[ngrams.slots] = joints.take(context_of_row) + ngrams.log_probs
         return worths
 
     def _select(self, least: float) -> tuple[list[Stashed], float]:
         """The n-grams that reach a cut, with what they need; and the final cut."""
         histogram, candidates = np.zeros(BINS, np.int64), []
-        for order in range(self._index.order, 1, -1):
+        for order in range(self._layout.order, 1, -1):
             select = partial(self._select_block, least)
             for stashed, worths, needed in self._map_blocks(select, order, "Choosing"):
                 candidates.append(stashed)
                 _tally(histogram, worths)
                 for slots in needed:
                     np.maximum.at(self._worths, slots, worths)
-        return candidates, self._limits.least_worth(histogram, self._index.word_count)
+        return candidates, self._limits.least_worth(histogram, len(self._layout.words))
 
     def _select_block(
         self, least: float, order: int, block: int
     ) -> tuple[Stashed, np.ndarray, list[np.ndarray]]:
-        ngrams = rows.read_rows(self._index, order, block)
+        ngrams = self._layout.ngrams(order, block)
         worths = self._worths.take(ngrams.slots)
         chosen = np.flatnonzero(worths >= least)
         words, worths = ngrams.words.take(chosen, axis=0), worths[chosen]
         values = np.stack([ngrams.log_probs[chosen], worths]).view(np.uint32)
         stashed = self._builder.stash(np.vstack([words.T, values]))
         shorter = (words[:, :-1], words[:, 1:]) if order > 2 else ()
-        return stashed, worths, [rows.slots_of(self._index, part) for part in shorter]
+        return stashed, worths, [self._layout.slots(part) for part in shorter]
 
 
 def _scratch_array(path: Path, size: int) -> np.ndarray:

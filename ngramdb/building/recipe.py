@@ -1,5 +1,6 @@
 """The options of one training, checked."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,10 +8,14 @@ from operator import index
 from typing import Any
 
 from ngramdb.errors import OptionError
+from ngramdb.options import Sources
+from ngramdb.runtime.paths import AnyPath, Paths, listed_paths
 from ngramdb.smoothing.base import Settings, Smoother
 from ngramdb.smoothing.methods import DEFAULT_METHOD, METHODS, method_named
+from ngramdb.storage.records import listed
 
-WEIGHT_TOLERANCE = 1e-6
+WEIGHT_TOLERANCE = 1.01e-3
+"""Enough for 0.333 three times."""
 LARGEST_K = 1e12
 
 
@@ -21,15 +26,15 @@ class Recipe:
     k: float | None = None
     discount: float | None = None
     lambdas: Sequence[float] | None = None
-    dev: list[str] | None = None
+    dev: Paths | None = None
     min_count: int | None = None
     max_vocab: int | None = None
-    vocab: str | None = None
+    vocab: AnyPath | None = None
     prune: Sequence[int] | None = None
-    sources: list[str] | None = None
+    sources: Sources = None
 
     def __post_init__(self) -> None:
-        self._use_plain_numbers()
+        self._use_plain_values()
         self._check_method_options()
         if self.k is not None and not 0 < self.k <= LARGEST_K:
             raise OptionError(
@@ -65,13 +70,16 @@ class Recipe:
         given = list(self.prune or [0])
         return given + given[-1:] * (self.order - len(given))
 
-    def _use_plain_numbers(self) -> None:
-        """Those of NumPy, as a sweep over an option gives, cannot be stored."""
+    def _use_plain_values(self) -> None:
+        """Paths cannot be stored, nor NumPy's numbers, as a sweep over an option gives."""
         plain: dict[str, Callable[[Any], Any]] = {
             **dict.fromkeys(("order", "min_count", "max_vocab"), index),
             **dict.fromkeys(("k", "discount"), float),
             "lambdas": lambda weights: list(map(float, weights)),
             "prune": lambda thresholds: list(map(index, thresholds)),
+            "dev": lambda paths: [os.fspath(path) for path in listed_paths(paths)],
+            "vocab": os.fspath,
+            "sources": lambda names: listed(names) or None,
         }
         for name, convert in plain.items():
             if (value := getattr(self, name)) is not None:
@@ -110,8 +118,10 @@ class Recipe:
             )
 
 
-def check_weights(option: str, weights: Sequence[float]) -> None:
-    if not all(weight >= 0 for weight in weights):
-        raise OptionError(f"{option} must be numbers of 0 or more, not {list(weights)}.")
-    if not abs(sum(weights) - 1) <= WEIGHT_TOLERANCE:
-        raise OptionError(f"{option} must sum to 1, but they sum to {sum(weights):.7g}.")
+def check_weights(option: str, weights: Sequence[float]) -> list[float]:
+    """Returns them scaled to sum to 1."""
+    total = sum(weights)
+    if not (all(weight >= 0 for weight in weights) and abs(total - 1) <= WEIGHT_TOLERANCE):
+        shown = ",".join(f"{weight:g}" for weight in weights)
+        raise OptionError(f"{option} must be 0 or more and sum to 1, which {shown} do not.")
+    return [float(weight / total) for weight in weights]

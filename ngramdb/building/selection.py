@@ -19,7 +19,7 @@ from ngramdb.counts.merge import merge
 from ngramdb.counts.parts import stored_parts
 from ngramdb.counts.rollup import Destination
 from ngramdb.counts.tables import CountTables, read_words
-from ngramdb.errors import InputError, OptionError, StoreError, log
+from ngramdb.errors import InputError, OptionError, log
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.readers import Reader
 from ngramdb.runtime import duck
@@ -27,6 +27,7 @@ from ngramdb.runtime.arrays import to_arrow, to_numpy
 from ngramdb.runtime.paths import user_path
 from ngramdb.runtime.resources import Resources
 from ngramdb.smoothing.stupid_backoff import StupidBackoff
+from ngramdb.storage.checksums import counted_segments
 from ngramdb.storage.records import Segment, State
 from ngramdb.text import buffers, rules
 from ngramdb.text.special import BOS, SPECIAL_WORDS, UNK
@@ -40,6 +41,7 @@ class TrainingCounts:
     """One segment that holds all the chosen text, with the chosen vocabulary."""
 
     tables: CountTables
+    tokenizer: Tokenizer
     scratch: Path
     resources: Resources
 
@@ -71,16 +73,14 @@ def select_counts(
     The result serves any method, at the recipe's order or below. If the counts are cut off, it
     serves only stupid backoff.
     """
-    segments = state.segments_of(recipe.sources)
-    if not segments:
-        raise StoreError(f"{root} has no counts. Add text with `ngramdb ingest`.")
+    segments = counted_segments(root, state, recipe.sources)
     _check_cutoffs(segments, recipe)
-    replacements = _replacements(root, segments, recipe, Tokenizer(**state.tokenizer))
+    replacements = _replacements(root, segments, recipe, state.rules)
     if len(segments) == 1 and replacements is None:
-        return TrainingCounts(CountTables(root, segments[0]), scratch, resources)
+        return TrainingCounts(CountTables(root, segments[0]), state.rules, scratch, resources)
     with _temporary_segment(scratch, recipe.order) as destination:
         merged = merge(root, segments, destination, resources, replacements)
-    return TrainingCounts(CountTables(scratch, merged), scratch, resources)
+    return TrainingCounts(CountTables(scratch, merged), state.rules, scratch, resources)
 
 
 def with_cut_mass(counts: TrainingCounts, order: int) -> TrainingCounts:

@@ -10,18 +10,17 @@ from ngramdb.building.recipe import Recipe
 from ngramdb.building.selection import TrainingCounts, read_word_list
 from ngramdb.files.corpus import Corpus
 from ngramdb.files.options import ReadOptions
-from ngramdb.models.index import INDEX_FILE
 from ngramdb.smoothing.base import Smoother
 from ngramdb.smoothing.dev_counts import Tunable
-from ngramdb.storage.checksums import new_checksum, write_file
-from ngramdb.storage.records import Files, Fingerprint, ModelRecord, State
+from ngramdb.storage.checksums import check_folder, new_checksum, write_file
+from ngramdb.storage.records import Files, Fingerprint, ModelRecord
 from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary
 
 VOCAB_FILE, DEV_FILE = "vocab.txt", "dev.txt"
 
 
-def choose_smoother(counts: TrainingCounts, recipe: Recipe, state: State) -> Smoother:
+def choose_smoother(counts: TrainingCounts, recipe: Recipe) -> Smoother:
     """The recipe's method, with its parameters given, estimated or tuned."""
     method = recipe.method
 
@@ -30,30 +29,24 @@ def choose_smoother(counts: TrainingCounts, recipe: Recipe, state: State) -> Smo
 
     if recipe.dev is None or not issubclass(method, Tunable):
         return method.create(recipe.settings, counts_of_counts)
-    tokenizer = Tokenizer(**state.tokenizer)
+    tokenizer = counts.tokenizer
     corpus = Corpus(recipe.dev, tokenizer, ReadOptions())
     with dev_counts(counts, corpus, tokenizer, recipe.order, method.adjusts_counts) as dev:
         return method.tuned(dev, counts_of_counts)
 
 
 def train_model(
-    counts: TrainingCounts, recipe: Recipe, state: State, name: str, root: Path, folder: str
+    counts: TrainingCounts, recipe: Recipe, root: Path, record: ModelRecord
 ) -> ModelRecord:
-    """Write the model into `root / folder`, which exists."""
-    smoother = choose_smoother(counts, recipe, state)
-    path = root / folder / INDEX_FILE
-    fingerprint, ngrams = estimate_model(counts, smoother, recipe.thresholds, path)
-    return ModelRecord(
-        name=name,
-        folder=folder,
+    """Write the record's file, and fill in its description."""
+    smoother = choose_smoother(counts, recipe)
+    record = replace(
+        record,
         smoothing=recipe.smoothing,
-        ngrams=ngrams,
-        tokenizer=state.tokenizer,
+        tokenizer=asdict(counts.tokenizer),
         parameters=dict(vars(smoother)),
-        recipe=asdict(recipe),
-        counts_version=state.counts_version,
-        files={INDEX_FILE: fingerprint},
     )
+    return estimate_model(counts, smoother, recipe.thresholds, root, record)
 
 
 def copy_inputs(
@@ -64,12 +57,10 @@ def copy_inputs(
     if recipe.vocab is not None:
         content = read_word_list(Path(recipe.vocab), tokenizer)
         files[VOCAB_FILE] = write_file(folder / VOCAB_FILE, "\n".join(content).encode())
-        recipe = replace(recipe, vocab=str(folder / VOCAB_FILE))
     if recipe.dev is not None:
         corpus = Corpus(recipe.dev, tokenizer, reading)
         files[DEV_FILE] = copy_text(corpus, tokenizer, folder / DEV_FILE)
-        recipe = replace(recipe, dev=[str(folder / DEV_FILE)])
-    return recipe, files
+    return _with_copies(recipe, folder), files
 
 
 def copy_text(corpus: Corpus, tokenizer: Tokenizer, path: Path) -> Fingerprint:
@@ -91,9 +82,11 @@ def copy_text(corpus: Corpus, tokenizer: Tokenizer, path: Path) -> Fingerprint:
 
 def stored_recipe(root: Path, record: ModelRecord) -> Recipe:
     """The recipe of a model whose inputs were kept, wherever the store now lies."""
-    recipe = Recipe(**record.recipe or {})
     folder = root / record.folder
-    vocab = None if recipe.vocab is None else str(folder / VOCAB_FILE)
-    return replace(
-        recipe, vocab=vocab, dev=None if recipe.dev is None else [str(folder / DEV_FILE)]
-    )
+    check_folder(folder, {name: file for name, file in record.files.items() if name != record.file})
+    return _with_copies(Recipe(**record.recipe or {}), folder)
+
+
+def _with_copies(recipe: Recipe, folder: Path) -> Recipe:
+    vocab = None if recipe.vocab is None else folder / VOCAB_FILE
+    return replace(recipe, vocab=vocab, dev=None if recipe.dev is None else folder / DEV_FILE)

@@ -98,7 +98,7 @@ def mix(
             model,
             o.numbers("--weights", weights, float),
             dev,
-            reading=o.reading(field, encoding, format, skip_bad_records),
+            **o.reading(field, encoding, format, skip_bad_records),
         )
     print_record(mixed.summary(), json, csv)
 

@@ -64,7 +64,7 @@ def verify(
 
     Example: ngramdb verify novels
     """
-    from ngramdb.api.maintaining import Damage
+    from ngramdb.storage.maintenance import Damage
 
     with ngramdb.open(store, memory=memory, threads=threads) as opened:
         found = opened.verify()

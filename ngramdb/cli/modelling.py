@@ -58,7 +58,7 @@ def train(
             vocab=vocab,
             prune=o.numbers("--prune", prune, int),
             source=source,
-            reading=o.reading(field, encoding, format, skip_bad_records),
+            **o.reading(field, encoding, format, skip_bad_records),
         )
     print_record(trained.summary(), json, csv)
 

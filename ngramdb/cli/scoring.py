@@ -16,7 +16,6 @@ from ngramdb.errors import OptionError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from ngramdb.api.scoring import ScoreOptions
 
 ROWS_AT_ONCE = 1000
 
@@ -56,7 +55,7 @@ def score(
     """
     if csv and (json or output == "-"):
         raise OptionError("Give --json or --csv, not both.")
-    options: ScoreOptions = {
+    options: dict[str, Any] = {
         "model": model,
         "minus": minus,
         "per_token": per_token,

@@ -12,7 +12,7 @@ from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.rollup import Destination, count_windows, window_order
 from ngramdb.counts.shuffle import Shuffle, Spill
 from ngramdb.counts.word_ids import Numbering
-from ngramdb.runtime.resources import Resources
+from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import Segment
 from ngramdb.text.special import BOS, EOS
 from ngramdb.text.tokenizers import Tokenizer
@@ -44,13 +44,10 @@ Span = tuple[Chunk, int, int]
 class TextCounter:
     """Takes text in any number of parts, and then counts the chosen parts as one segment."""
 
-    def __init__(
-        self, tokenizer: Tokenizer, numbering: Numbering, scratch: Path, resources: Resources
-    ) -> None:
-        self._tokenizer = tokenizer
-        self._numbering = numbering
-        self._scratch = scratch
-        self._resources = resources
+    def __init__(self, transaction: Transaction) -> None:
+        self.tokenizer = transaction.state.rules
+        self._numbering = Numbering(transaction.root, transaction.state.segments)
+        self._scratch, self._resources = transaction.scratch, transaction.resources
         self._blocks = 0
 
     def tokenize(self, blocks: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, Chunk]]:
@@ -84,7 +81,7 @@ class TextCounter:
     ) -> Iterator[tuple[int, Tokenizer, Path, bytes]]:
         for label, block in blocks:
             self._blocks += 1
-            yield label, self._tokenizer, self._scratch / f"{self._blocks}.tokens", block
+            yield label, self.tokenizer, self._scratch / f"{self._blocks}.tokens", block
 
 
 def _tokenize(task: tuple[int, Tokenizer, Path, bytes]) -> tuple[int, Chunk, pa.Array, np.ndarray]:

@@ -13,9 +13,38 @@ from ngramdb.counts.parts import Part, Parts, Rows, key_orders, stored_parts
 from ngramdb.counts.rollup import Destination, count_windows, window_order
 from ngramdb.counts.shuffle import Shuffle
 from ngramdb.counts.tables import Ngrams, read_words
+from ngramdb.options import Sources
 from ngramdb.runtime.resources import Resources
-from ngramdb.storage.records import Segment
+from ngramdb.storage.checksums import checked_segments
+from ngramdb.storage.folder import Transaction
+from ngramdb.storage.records import Segment, size_of
 from ngramdb.text.special import BOS
+
+
+@dataclass(frozen=True)
+class CompactSummary:
+    """One source, which now has a single segment."""
+
+    source: str
+    segments_before: int
+    bytes_before: int
+    bytes: int
+
+
+def compact(transaction: Transaction, sources: Sources) -> list[CompactSummary]:
+    state, summaries = transaction.state, []
+    segments = {name: state.segments_of(name) for name in state.sources}
+    for name in dict.fromkeys(segment.source for segment in state.segments_of(sources)):
+        before = segments[name]
+        if len(before) > 1:
+            destination = Destination.within(transaction, name)
+            checked = checked_segments(transaction.root, state, name)
+            segments[name] = [merge(transaction.root, checked, destination, transaction.resources)]
+        sizes = size_of(before), size_of(segments[name])
+        summaries.append(CompactSummary(name, len(before), *sizes))
+    if any(summary.segments_before > 1 for summary in summaries):
+        transaction.commit(segments=tuple(s for kept in segments.values() for s in kept))
+    return summaries
 
 
 def merge(

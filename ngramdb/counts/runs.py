@@ -54,21 +54,24 @@ def find_parents(contexts: Any, shorter: Any) -> Any:
 
 @kernel
 def suffix_values(
-    words: Any, run_of_row: Any, parents: Any, lower_starts: Any, lower_words: Any, values: Any
+    words: Any, run_of_row: Any, parents: Any, lower: Any, vocabulary_size: int
 ) -> Any:
-    """For each n-gram, the value of its suffix in the order below, which must be there."""
+    """For each n-gram, the value of its suffix in the order below, or NaN. Parents must rise.
+
+    `lower` is that order's `starts`, `words` and values.
+    """
+    starts, followers, values = lower
     found = np.empty(len(words), np.float64)
-    if len(words) == 0:
-        return found
-    by_word = np.empty(lower_words.max() + 1, np.float64)
-    loaded = -1
+    row_of = np.empty(vocabulary_size, np.uint32)  # never cleared, so each entry is checked
+    loaded, first, end = -1, np.uint64(0), np.uint64(0)
     for i in range(len(words)):
         parent = parents[np.uint64(run_of_row[i])]
         if parent != loaded:
-            loaded = parent
-            for row in range(np.uint64(lower_starts[parent]), np.uint64(lower_starts[parent + 1])):
-                by_word[lower_words[row]] = values[row]
-        found[i] = by_word[words[i]]
+            loaded, first, end = parent, np.uint64(starts[parent]), np.uint64(starts[parent + 1])
+            for row in range(first, end):
+                row_of[followers[row]] = row
+        row = row_of[words[i]]
+        found[i] = values[row] if first <= row < end and followers[row] == words[i] else np.nan
     return found
 
 

@@ -1,16 +1,21 @@
 """Count tables as Parquet files and as arrays."""
 
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ngramdb.counts.layout import table_name
-from ngramdb.counts.partitions import key_order, word_owner
+from ngramdb.counts import partitions
+from ngramdb.counts.layout import table_name, table_paths
+from ngramdb.counts.partitions import WORD_BITS, WORD_MASK, continues_word, key_order, word_owner
 from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.runtime.resources import Resources
 from ngramdb.storage.checksums import read_file, write_file
 from ngramdb.storage.records import Fingerprint, Segment
 from ngramdb.text.buffers import from_words
@@ -49,7 +54,8 @@ class Ngrams:
     def from_arrow(cls, table: pa.Table, order: int) -> "Ngrams":
         columns = np.empty((order, len(table)), np.uint32)
         for column, position in zip(columns.view(np.int32), key_order(order), strict=True):
-            column[:] = to_numpy(table[f"w{position + 1}"])
+            chunks = table[f"w{position + 1}"].chunks
+            np.concatenate([column[:0], *map(np.from_dlpack, chunks)], out=column)
         has_continuations = "continuation_count" in table.column_names
         continuations = to_numpy(table["continuation_count"]) if has_continuations else None
         return cls(columns, to_numpy(table["count"]), continuations)
@@ -101,6 +107,53 @@ class CountTables:
         """For bigrams, those of all the partition's words, whichever partition stores them."""
         return Ngrams.from_arrow(self.read_arrow(order, partition), order)
 
+    def read_ranges(self, order: int, keys: list[int]) -> Iterator[Ngrams]:
+        """The n-grams from each key to the next; for bigrams, those of all the words between."""
+        ranges = list(pairwise(keys))
+        if order == 2:
+            ranges = [(first & ~WORD_MASK, (end - 1 | WORD_MASK) + 1) for first, end in ranges]
+        table = self._row_groups(order, ranges[0][0], ranges[-1][1])
+        columns = table.select(_key_columns(order)).columns
+
+        def row_of(key: int) -> int:
+            return bisect_left(
+                range(len(table)), key, key=lambda row: _key(c[row].as_py() for c in columns)
+            )
+
+        return (
+            Ngrams.from_arrow(table[row_of(first) : row_of(end)], order) for first, end in ranges
+        )
+
+    def spaced_keys(self, order: int, resources: Resources) -> np.ndarray:
+        """The key of every `SAMPLE_RATE`th row of a table, however it is divided into files."""
+        paths, step = table_paths(self.root, self.segment, order), partitions.SAMPLE_RATE
+
+        def sample(file: tuple[Path, int]) -> np.ndarray:
+            table = pq.ParquetFile(file[0]).read(_key_columns(order), use_threads=False)
+            words = [to_numpy(column)[-file[1] % step :: step] for column in table.columns]
+            return _key(ids.astype(np.int64) for ids in words)
+
+        rows_before = accumulate((pq.read_metadata(path).num_rows for path in paths), initial=0)
+        return np.concatenate(
+            list(resources.local().map(sample, zip(paths, rows_before, strict=False)))
+        )
+
+    def _row_groups(self, order: int, first_key: int, end_key: int) -> pa.Table:
+        """Those that may hold a key of the range, by their statistics."""
+        starts, tables = self.segment.partitions, []
+        numbers = range(bisect_right(starts, first_key) - 1, bisect_left(starts, end_key))
+        for number in numbers:
+            if order == 2 and continues_word(starts[number]):
+                continue
+            file, wanted = self.open(order, number), []
+            for at in range(file.num_row_groups if file.metadata.num_rows else 0):
+                group = file.metadata.row_group(at)
+                found = [group.column(i).statistics for i in key_order(order)[:-1][:2]]
+                if _key(s.min for s in found) < end_key and _key(s.max for s in found) >= first_key:
+                    wanted.append(at)
+            tables.append(file.read_row_groups(wanted, use_threads=False))
+        return pa.concat_tables(tables)
+
     def read_arrow(
         self, order: int, partition: int = 0, columns: list[str] | None = None
     ) -> pa.Table:
@@ -120,6 +173,16 @@ class CountTables:
             return 0
         with (self.root / self.segment.folder / name).open("rb") as file:
             return int(pq.read_metadata(file).num_rows)
+
+
+def _key_columns(order: int) -> list[str]:
+    return [f"w{position + 1}" for position in key_order(order)[:-1][:2]]
+
+
+def _key(words: Iterable[Any]) -> Any:
+    """From the values of the `_key_columns`."""
+    nearest, second, *_ = *words, 0
+    return nearest << WORD_BITS | second
 
 
 def read_words(root: Path, segments: Iterable[Segment]) -> pa.Array:

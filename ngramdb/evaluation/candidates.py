@@ -3,19 +3,20 @@
 import json
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.errors import InputError, log
+from ngramdb.errors import InputError, OptionError, log
+from ngramdb.files.inputs import expand
 from ngramdb.files.jsonl import parse_objects
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.source import Source
-from ngramdb.models import scoring
-from ngramdb.models.model import Model
+from ngramdb.models.scores import LOG10_PROB, TOKENS
+from ngramdb.models.text_model import TextModel
+from ngramdb.runtime.paths import AnyPath
 from ngramdb.runtime.progress import progress
 from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS
 
@@ -28,7 +29,10 @@ class _Item(NamedTuple):
     answer: int | None
 
 
-def rerank(model: Model, path: Path, options: ReadOptions) -> pa.Table:
+def rerank(model: TextModel, given: AnyPath, options: ReadOptions) -> pa.Table:
+    path, *others = expand(given)
+    if others:
+        raise OptionError(f"{given} is {len(others) + 1} files. Name one JSON Lines file.")
     source = Source(path, options, model.tokenizer.splits_on_spaces)
     items = _items(source)
     ids: list[Any] = []
@@ -45,11 +49,11 @@ def rerank(model: Model, path: Path, options: ReadOptions) -> pa.Table:
     return pa.concat_tables(tables).add_column(0, "id", _id_column(ids))
 
 
-def _ranked(model: Model, items: list[_Item]) -> pa.Table:
+def _ranked(model: TextModel, items: list[_Item]) -> pa.Table:
     totals = model.totals([text for item in items for text in item.candidates])
     # An empty text scores 0, which would beat every sentence. It is a sentence that ends at once.
     empty = model.log10_prob(SPECIAL_WORDS[EOS], [SPECIAL_WORDS[BOS]])
-    scores = np.where(totals[scoring.TOKENS], totals[scoring.LOG10_PROB], empty)
+    scores = np.where(totals[TOKENS], totals[LOG10_PROB], empty)
     bounds = np.cumsum([0, *(len(item.candidates) for item in items)])
     best = [int(own.argmax()) for own in np.split(scores, bounds[1:-1])]
     answers = pa.array([item.answer for item in items], pa.int64())

@@ -7,22 +7,28 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.building.estimation import block_partitions
 from ngramdb.building.recipe import Recipe
-from ngramdb.building.selection import TrainingCounts
-from ngramdb.building.trainer import train_model
+from ngramdb.building.selection import TrainingCounts, select_counts
+from ngramdb.building.trainer import DEV_FILE, copy_text, train_model
 from ngramdb.counts import partitions
 from ngramdb.errors import OptionError
-from ngramdb.models.index import INDEX_FILE
-from ngramdb.models.model import Model
-from ngramdb.models.rows import log_probs_of
+from ngramdb.evaluation import plots
+from ngramdb.files.corpus import Corpus
+from ngramdb.files.inputs import display_name
+from ngramdb.files.options import ReadOptions
+from ngramdb.models.file import ModelFile
 from ngramdb.models.scores import Evaluation, perplexity_of
+from ngramdb.models.text_model import TextModel
+from ngramdb.options import Sources
+from ngramdb.runtime.paths import AnyPath, Paths, temporary_folder
 from ngramdb.runtime.progress import progress
+from ngramdb.runtime.resources import Resources
 from ngramdb.smoothing.methods import METHODS, method_named
-from ngramdb.storage.records import State
+from ngramdb.storage.records import ModelRecord, State
 from ngramdb.text.special import BOS
 from ngramdb.text.vocabulary import Vocabulary
 
+TEST_FILE = "test.txt"
 MEASURES = ("perplexity", "perplexity_excluding_oov", "oov", "oov_rate", "zero_prob_tokens")
 
 
@@ -38,7 +44,7 @@ def require_perplexity(smoothing: str) -> None:
         )
 
 
-def plan(
+def _plan(
     methods: Sequence[str], orders: Iterable[int], method_options: dict[str, Any]
 ) -> list[Recipe]:
     """Each option goes to the methods that take it, and `dev` tunes what was not given."""
@@ -63,34 +69,69 @@ def plan(
     return recipes
 
 
-def compare(
-    counts: TrainingCounts, state: State, recipes: list[Recipe], test: Path, on_training: bool
-) -> pa.Table:
-    """Only one model is on disk at a time."""
+class Comparison:
+    def __init__(
+        self,
+        state: State,
+        methods: list[str],
+        order: int | Iterable[int] | None,
+        sources: Sources,
+        **options: Any,
+    ) -> None:
+        given = order if isinstance(order, Iterable) else [] if order is None else [order]
+        self._orders = list(map(state.check_order, given)) or list(range(1, state.order + 1))
+        limits = {name: options.pop(name, None) for name in ("min_count", "max_vocab", "vocab")}
+        self._shared = Recipe(max(self._orders), sources=sources, **limits)
+        self._state, self._methods, self._options = state, methods, options
 
-    def measured(recipe: Recipe) -> dict[str, Any]:
-        record = train_model(counts, recipe, state, recipe.smoothing, counts.scratch, ".")
-        model = Model(counts.scratch, record, counts.resources)
-        row = {"smoothing": recipe.smoothing, "order": recipe.order}
-        row |= measures(model.evaluate(test))
-        if on_training:
-            row["train_perplexity"] = training_perplexity(model, counts)
-        (counts.scratch / INDEX_FILE).unlink()
-        return row
+    def run(
+        self,
+        root: Path,
+        paths: Paths,
+        reading: ReadOptions,
+        on_training: bool,
+        plot: AnyPath | None,
+        resources: Resources,
+    ) -> pa.Table:
+        """Only one model is on disk at a time."""
+        rules, dev, rows = self._state.rules, self._options.get("dev"), []
+        named = {TEST_FILE: paths} | ({} if dev is None else {DEV_FILE: dev})
+        texts = {name: Corpus(files, rules, reading) for name, files in named.items()}
+        inputs = [reader.path for corpus in texts.values() for reader in corpus.readers]
+        plot_file = None if plot is None else plots.plot_path(plot, inputs)
+        with temporary_folder(resources.temp_dir) as scratch:
+            for name, corpus in texts.items():  # each model reads them, which a pipe forbids
+                copy_text(corpus, rules, scratch / name)
+            options = self._options | {"dev": None if dev is None else scratch / DEV_FILE}
+            recipes = _plan(self._methods, self._orders, options)
+            counts = select_counts(root, self._state, self._shared, scratch, resources)
+            with progress("Comparing", len(recipes)) as report:
+                for recipe in recipes:
+                    rows.append(_measured(counts, recipe, on_training))
+                    report(len(rows))
+        table = pa.Table.from_pylist(rows)
+        if plot_file:
+            names = (Path(display_name(reader.path)).name for reader in texts[TEST_FILE].readers)
+            plots.plot_comparison(table, ", ".join(names), plot_file)
+        return table
 
-    rows = []
-    with progress("Comparing", len(recipes)) as report:
-        for recipe in recipes:
-            rows.append(measured(recipe))
-            report(len(rows))
-    return pa.Table.from_pylist(rows)
+
+def _measured(counts: TrainingCounts, recipe: Recipe, on_training: bool) -> dict[str, Any]:
+    record = train_model(counts, recipe, counts.scratch, ModelRecord(recipe.smoothing))
+    model = TextModel.from_file(ModelFile(record.path(counts.scratch), record), counts.resources)
+    row = {"smoothing": recipe.smoothing, "order": recipe.order}
+    row |= measures(model.evaluate(counts.scratch / TEST_FILE))
+    if on_training:
+        row["train_perplexity"] = training_perplexity(model, counts)
+    model.path.unlink()
+    return row
 
 
-def training_perplexity(model: Model, counts: TrainingCounts) -> float:
+def training_perplexity(model: TextModel, counts: TrainingCounts) -> float:
     """From the counts alone: each token ends an n-gram of the model's order, or a shorter one
     that begins its sentence."""
     tables = counts.tables
-    model_ids = Vocabulary(model.index.words).find(counts.words).astype(np.uint32)
+    model_ids = Vocabulary(model.layout.words.spellings).find(counts.words).astype(np.uint32)
 
     def log10_prob(task: tuple[int, int]) -> float:
         order, partition = task
@@ -100,11 +141,12 @@ def training_perplexity(model: Model, counts: TrainingCounts) -> float:
         elif order < model.order:
             ngrams = ngrams.where(ngrams.word(1) == BOS)
         words = np.stack([model_ids.take(ngrams.word(i + 1)) for i in range(order)], axis=1)
-        return float((log_probs_of(model.index, words) * ngrams.counts).sum())
+        return float((model.layout.log_probs(words) * ngrams.counts).sum())
 
     def cost(task: tuple[int, int]) -> int:
         return tables.rows(*task) * partitions.row_bytes(model.order)
 
-    tasks = [(n, i) for n in range(2, model.order + 1) for i in block_partitions(tables, n)]
+    numbers = range(len(tables.segment.partitions))
+    tasks = [(n, i) for n in range(2, model.order + 1) for i in numbers if tables.rows(n, i)]
     total = sum(counts.resources.local().map(log10_prob, tasks or [(1, 0)], cost=cost))
     return float(perplexity_of(total, tables.segment.words + tables.segment.sentences))

@@ -3,22 +3,22 @@
 Probabilities and backoff weights are read from the model. Counts come from the SQL backoff lookup.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ngramdb.errors import log
-from ngramdb.models import scoring
-from ngramdb.models.model import Context, Model
-from ngramdb.models.rows import log_backoffs_of
+from ngramdb.models.interface import BackoffModel
+from ngramdb.models.text_model import Context, TextModel
+from ngramdb.models.words import Stream
 from ngramdb.runtime import duck
 from ngramdb.smoothing.base import Interpolating, Smoother
 from ngramdb.smoothing.discounts import AbsoluteDiscounting
 from ngramdb.smoothing.katz import Katz
 from ngramdb.smoothing.methods import method_named
+from ngramdb.sql.database import Database
+from ngramdb.sql.readers import Readers
 from ngramdb.storage.records import ModelRecord, State
 from ngramdb.text.special import BOS, SPECIAL_WORDS, UNK
 
@@ -31,20 +31,16 @@ SCHEMA = pa.schema(
 )
 
 
-@dataclass(frozen=True)
-class Lookups:
-    """`Store.backoff` and `Store.sql`, over the sources that the model was trained on."""
-
-    backoff: Callable[[list[str]], pa.Table]
-    sql: Callable[[str, list[str]], Any]
-
-
-def explain(model: Model, word: str, context: Context, state: State, lookups: Lookups) -> pa.Table:
-    ids = model.ids([*model.context_tokens(context), model.one_token(word)])
-    tokens = model.index.spell(ids.astype(np.int64))
-    skips = model.index.rule.skips_lower_orders
+def explain(
+    model: TextModel, word: str, context: Context, state: State, readers: Readers
+) -> pa.Table:
+    ids, layout = model.ngram_ids(word, context), model.listing
+    tokens = layout.words.spell(ids.astype(np.int64))
+    skips = layout.rule.skips_lower_orders
     lengths = [len(ids)] if skips or ids[-1] == BOS else range(1, len(ids) + 1)
-    rows = [_step(model, ids[-n:]) | {"n": n, "ngram": " ".join(tokens[-n:])} for n in lengths]
+    rows = [
+        _step(layout, ids[None, -n:]) | {"n": n, "ngram": " ".join(tokens[-n:])} for n in lengths
+    ]
     if ids[-1] == BOS:
         rows[0] |= {"step": "never predicted", "backoff": None}
     elif reason := _why_no_counts(model.record, state):
@@ -53,22 +49,20 @@ def explain(model: Model, word: str, context: Context, state: State, lookups: Lo
             if row["step"] == "stored":
                 row["backoff"] = None
     else:
-        _add_counts(model, tokens, rows, lookups)
+        _add_counts(model, tokens, rows, readers.database((model.record.recipe or {})["sources"]))
     if rows[0]["backoff"] is not None:
-        uniform = 1 / (model.index.word_count - 1)
+        uniform = 1 / (len(model.layout.words) - 1)
         rows.insert(
             0, {"n": 0, "step": "uniform", "prob": uniform, "log10_prob": np.log10(uniform)}
         )
     return pa.Table.from_pylist(rows, SCHEMA)
 
 
-def _step(model: Model, ids: np.ndarray) -> Row:
-    history = np.full(len(ids), scoring.UNSCORED, np.int8)
-    history[-1] = len(ids) - 1
-    log_probs, matched = scoring.score_stream(model.index.address, ids, history)
-    backoff = log_backoffs_of(model.index, ids[None, :-1])[0] if len(ids) > 1 else None
+def _step(layout: BackoffModel, ngram: np.ndarray) -> Row:
+    log_probs, matched = layout.score(Stream.of_rows(ngram))
+    backoff = layout.log_backoffs(ngram[:, :-1])[0] if ngram.size > 1 else None
     return {
-        "step": "stored" if matched[-1] == len(ids) else "backed off",
+        "step": "stored" if matched[-1] == ngram.size else "backed off",
         "backoff": None if backoff is None else 10 ** float(backoff),
         "prob": 10 ** float(log_probs[-1]),
         "log10_prob": float(log_probs[-1]),
@@ -87,18 +81,18 @@ def _why_no_counts(record: ModelRecord, state: State) -> str | None:
     return None
 
 
-def _add_counts(model: Model, tokens: list[str], rows: list[Row], lookups: Lookups) -> None:
+def _add_counts(model: TextModel, tokens: list[str], rows: list[Row], database: Database) -> None:
     smoother = method_named(model.smoothing)(**model.parameters)
-    found = {counts["n"]: counts for counts in lookups.backoff(tokens).to_pylist()}
+    found = {counts["n"]: counts for counts in database.backoff(tokens).to_pylist()}
     for row in rows:
         n, ngram = row["n"], tokens[-row["n"] :]
         row |= {name: found[n][name] for name in COUNTS}
         count, total = row["count"], row["context_total"]
         if smoother.adjusts_counts and n < model.order and ngram[0] != SPECIAL_WORDS[BOS]:
             count = row["continuation_count"] = found[n]["continuation_count"]
-            total = row["continuation_total"] = _continuation_total(ngram[:-1], lookups)
+            total = row["continuation_total"] = _continuation_total(ngram[:-1], database)
         if n == 1:
-            row["backoff"] = _unigram_backoff(model, lookups)
+            row["backoff"] = _unigram_backoff(model, database)
         if total:
             row["adjusted_count"] = row["prob"] * total
         if not count:
@@ -118,19 +112,19 @@ def _seen_step(smoother: Smoother, order: int, count: int) -> Row:
     return step
 
 
-def _continuation_total(context: list[str], lookups: Lookups) -> int:
+def _continuation_total(context: list[str], database: Database) -> int:
     is_context = " AND ".join(f"w{i + 1} = ?" for i in range(len(context))) or "true"
     query = duck.statement(
         __file__, "continuation_total", order=len(context) + 1, is_context=is_context
     )
-    return int(lookups.sql(query, context).fetchall()[0][0])
+    return int(database.sql(query, context).fetchall()[0][0])
 
 
-def _unigram_backoff(model: Model, lookups: Lookups) -> float | None:
+def _unigram_backoff(model: TextModel, database: Database) -> float | None:
     """A model does not store it, but it is all that an unseen `<unk>` has."""
     unknown = SPECIAL_WORDS[UNK]
-    (counts,) = lookups.backoff([unknown]).to_pylist()
+    (counts,) = database.backoff([unknown]).to_pylist()
     # Pruning words leaves a smaller vocabulary than the uniform was spread over.
-    if counts["count"] or counts["context_followers"] != model.index.word_count - 2:
+    if counts["count"] or counts["context_followers"] != len(model.layout.words) - 2:
         return None
-    return model.prob(unknown) * (model.index.word_count - 1)
+    return model.prob(unknown) * (len(model.layout.words) - 1)

@@ -1,16 +1,26 @@
 """How counts are distributed in the training text, and what they predict in held-out text."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from ngramdb.building.dev_lookup import dev_counts
 from ngramdb.building.estimation import vocabulary_size
-from ngramdb.building.selection import TrainingCounts
+from ngramdb.building.recipe import Recipe
+from ngramdb.building.selection import TrainingCounts, select_counts
 from ngramdb.counts.layout import table_paths
+from ngramdb.errors import OptionError, StoreError, log
+from ngramdb.evaluation import plots
+from ngramdb.files.corpus import Corpus
+from ngramdb.options import Sources
 from ngramdb.runtime import duck
 from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.runtime.paths import AnyPath, temporary_folder
+from ngramdb.runtime.resources import Resources
 from ngramdb.smoothing.dev_counts import COUNT, TOO_SHORT, DevCounts
+from ngramdb.storage.records import State
 from ngramdb.text.special import BOS
 
 
@@ -22,6 +32,47 @@ class Spectrum(NamedTuple):
 
     def types_with(self, count: int) -> int:
         return int(self.types[self.counts == count].sum())
+
+
+def stats(
+    root: Path, state: State, sources: Sources, plot: AnyPath | None, resources: Resources
+) -> pa.Table:
+    plot_file = None if plot is None else plots.plot_path(plot)
+    # No model is made; this method is named because it accepts cut-off counts.
+    recipe = Recipe(state.order, "stupid-backoff", sources=sources)
+    if any(segment.cutoff for segment in state.segments_of(recipe.sources)):
+        log.warning("The imported counts lack their rare n-grams, and so do these figures.")
+    with temporary_folder(resources.temp_dir) as scratch:
+        counts = select_counts(root, state, recipe, scratch, resources)
+        spectra = [spectrum(counts, order) for order in range(1, state.order + 1)]
+        if plot_file:
+            plots.plot_ranks(spectra, landmarks(counts), root.name, plot_file)
+        return statistics(counts, spectra)
+
+
+def heldout(
+    root: Path,
+    state: State,
+    sources: Sources,
+    corpus: Corpus,
+    order: int | None,
+    max_count: int,
+    resources: Resources,
+) -> pa.Table:
+    recipe = Recipe(
+        state.check_order(min(2, state.order) if order is None else order), sources=sources
+    )
+    if max_count < 0:
+        raise OptionError(f"`--max-count` must be 0 or more, not {max_count}.")
+    if any(segment.cutoff for segment in state.segments_of(recipe.sources)):
+        raise StoreError(
+            "The held-out table is about rare n-grams, which the imported counts lack. "
+            "Choose a `--source` that has full counts."
+        )
+    with temporary_folder(resources.temp_dir) as scratch:
+        counts = select_counts(root, state, recipe, scratch, resources)
+        with dev_counts(counts, corpus, state.rules, recipe.order, adjusted=False) as found:
+            return heldout_table(spectrum(counts, recipe.order), found, max_count)
 
 
 def spectrum(counts: TrainingCounts, order: int) -> Spectrum:

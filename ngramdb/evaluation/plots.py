@@ -15,12 +15,13 @@ import numpy as np
 import pyarrow as pa
 
 from ngramdb.errors import MissingExtraError, OptionError, log
-from ngramdb.evaluation.frequencies import Spectrum
 from ngramdb.files.outputs import check_output, open_output
 from ngramdb.runtime.paths import AnyPath, user_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from ngramdb.evaluation.frequencies import Spectrum
 
 FORMATS = (".png", ".svg", ".pdf")
 MARKERS = "osD^v<>Ph"

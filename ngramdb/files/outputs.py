@@ -17,10 +17,10 @@ _DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
 
 def check_output(output: Path, inputs: Iterable[Path]) -> None:
     output = user_path(output)
-    if output.exists() and any(file.exists() and output.samefile(file) for file in inputs):
-        raise OptionError(f"{output} is also an input. Write the output somewhere else.")
     if store := next(filter(is_store, output.resolve().parents), None):
         raise OptionError(f"{output} is inside the store {store}. Write it somewhere else.")
+    if output.exists() and any(file.exists() and output.samefile(file) for file in inputs):
+        raise OptionError(f"{output} is also an input. Write the output somewhere else.")
 
 
 @contextmanager

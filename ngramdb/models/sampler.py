@@ -3,43 +3,32 @@
 import math
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ngramdb.errors import OptionError
-from ngramdb.models import following
-from ngramdb.models.index import Index
-from ngramdb.models.trie import LN_10
+from ngramdb.models.interface import LN_10, LanguageModel
+from ngramdb.runtime.kernels import kernel
 from ngramdb.text.special import BOS, EOS, UNK
 
-SHORT_LIST = 300
-"""Up to this many top words come from the runs; more, from the whole distribution."""
 MOST_WORDS = 10**7
 
 
-def top_words(
-    index: Index, context: np.ndarray, limit: int, first_word: int = UNK
-) -> tuple[np.ndarray, np.ndarray]:
-    """The likeliest ids from `first_word` up, best first, and their log10 probabilities."""
-    if limit <= SHORT_LIST:
-        return following.top_words(index.address, context, limit, first_word)
-    log_probs = following.log_distribution(index.address, context)
-    return best_of(log_probs, np.arange(first_word, len(log_probs)), limit)
-
-
-def best_of(log_probs: np.ndarray, ids: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
-    scores = log_probs[ids]
-    least = np.partition(scores, -limit)[-limit] if limit < len(ids) else -np.inf
-    ids = ids[(scores >= least) & (scores > -np.inf)]
-    ids = ids[np.argsort(-log_probs[ids], kind="stable")[:limit]]
-    return ids, log_probs[ids]
+@kernel
+def uniform(seed: Any) -> float:
+    """The next number in [0, 1) from SplitMix64, whose state is one word."""
+    seed[0] += np.uint64(0x9E3779B97F4A7C15)
+    mixed = (seed[0] ^ seed[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return float((mixed ^ mixed >> np.uint64(31)) >> np.uint64(11)) / 2.0**53
 
 
 @dataclass
 class Sampler:
     """Temperature applies first, then top-k, then top-p."""
 
-    index: Index
+    model: LanguageModel
     seed: int | None = None
     temperature: float = 1.0
     top_k: int | None = None
@@ -72,8 +61,7 @@ class Sampler:
         length = len(context)
         while True:
             if not self._reshapes:
-                address = self.index.address
-                length = following.extend(address, ids, length, self._first_word, self._state)
+                length = self.model.draw(ids, length, self._first_word, self._state)
             if length == len(ids) or ids[length - 1] == EOS:
                 break
             word = self._draw(ids[:length])
@@ -88,10 +76,10 @@ class Sampler:
 
     def _draw(self, context: np.ndarray) -> int | None:
         if self.top_k:
-            ids, log_probs = top_words(self.index, context, self.top_k, self._first_word)
+            ids, log_probs = self.model.top_words(context, self.top_k, self._first_word)
         else:
-            log_probs = following.log_distribution(self.index.address, context)[self._first_word :]
-            ids = np.arange(self._first_word, self.index.word_count)
+            log_probs = self.model.distribution(context)[self._first_word :]
+            ids = np.arange(self._first_word, len(self.model.words))
         if (best := log_probs.max(initial=-np.inf)) == -np.inf:
             return None
         weights = np.exp((log_probs - best) * (LN_10 / self.temperature))
@@ -99,7 +87,7 @@ class Sampler:
             kept = _nucleus(weights, self.top_p)
             ids, weights = ids[kept], weights[kept]
         totals = np.cumsum(weights)
-        return int(ids[totals.searchsorted(following.uniform(self._state) * totals[-1], "right")])
+        return int(ids[totals.searchsorted(uniform(self._state) * totals[-1], "right")])
 
 
 def _nucleus(weights: np.ndarray, share: float) -> np.ndarray:

@@ -1,12 +1,23 @@
-"""What scoring returns."""
+"""What scoring returns, and how the scores of tokens add up."""
+
+from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.models import scoring
+from ngramdb.models.interface import LanguageModel
+from ngramdb.models.words import Stream
+from ngramdb.runtime.kernels import kernel
+from ngramdb.text.sentences import UNSCORED
+from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS, UNK
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+LOG10_PROB, TOKENS, OOV, KNOWN_LOG10_PROB, ZERO_PROB_TOKENS, SENTENCES, TOTALS = range(7)
 
 
 class TokenScore(NamedTuple):
@@ -14,6 +25,56 @@ class TokenScore(NamedTuple):
     order: int
     """The length of the n-gram that matched."""
     oov: bool
+
+
+class Scores:
+    """A stream that has been through a model."""
+
+    def __init__(self, model: LanguageModel, stream: Stream) -> None:
+        self._words, self._stream = model.words, stream
+        self._log_probs, self._orders = model.score(stream)
+
+    def totals(self) -> np.ndarray:
+        """A row for each of LOG10_PROB, TOKENS and so on, with a column for each document."""
+        return _add_up(*self._stream, self._log_probs)
+
+    def by_token(self) -> list[np.ndarray]:
+        """The fields of `TokenScore`, for every token that is predicted."""
+        scored = self._stream.history != UNSCORED
+        return [self._log_probs[scored], self._orders[scored], self._stream.ids[scored] == UNK]
+
+    def tokens(self, texts: pa.Array) -> pa.Array:
+        """Those tokens as written, which for unknown words only the verbatim `texts` can tell."""
+        import pyarrow.compute as pc
+
+        from ngramdb.runtime.arrays import to_arrow
+        from ngramdb.text import buffers
+
+        ids = self._stream.ids[self._stream.history != UNSCORED]
+        pieces = buffers.split_tokens(texts).flatten()
+        is_word = pc.invert(pc.is_in(pieces, buffers.from_words(["", *SPECIAL_WORDS[BOS:]])))
+        unknown = pieces.filter(is_word).filter(to_arrow(ids[ids != EOS] == UNK))
+        known = self._words.spellings.take(to_arrow(ids))
+        return pc.replace_with_mask(known, to_arrow(ids == UNK), unknown)
+
+
+@kernel
+def _add_up(ids: Any, history: Any, bounds: Any, log_probs: Any) -> Any:
+    totals = np.empty((TOTALS, len(bounds) - 1), np.float64)
+    for document in range(len(bounds) - 1):
+        total = known = 0.0
+        tokens = oov = zeros = sentences = 0
+        for i in range(np.uint64(bounds[document]), np.uint64(bounds[document + 1])):
+            total += log_probs[i]
+            known += 0.0 if ids[i] == UNK else log_probs[i]
+            tokens += history[i] != UNSCORED
+            oov += ids[i] == UNK
+            zeros += log_probs[i] == -np.inf
+            sentences += history[i] <= 0
+        totals[LOG10_PROB, document], totals[KNOWN_LOG10_PROB, document] = total, known
+        totals[TOKENS, document], totals[OOV, document] = tokens, oov
+        totals[ZERO_PROB_TOKENS, document], totals[SENTENCES, document] = zeros, sentences
+    return totals
 
 
 def perplexity_of(log10_prob: Any, tokens: Any) -> Any:
@@ -37,10 +98,10 @@ class Evaluation:
     zero_prob_tokens: int
 
     @classmethod
-    def from_totals(cls, totals: np.ndarray) -> "Evaluation":
-        log10_prob = float(totals[scoring.LOG10_PROB])
-        tokens, oov = int(totals[scoring.TOKENS]), int(totals[scoring.OOV])
-        known = float(perplexity_of(totals[scoring.KNOWN_LOG10_PROB], tokens - oov))
+    def from_totals(cls, totals: np.ndarray) -> Evaluation:
+        log10_prob = float(totals[LOG10_PROB])
+        tokens, oov = int(totals[TOKENS]), int(totals[OOV])
+        known = float(perplexity_of(totals[KNOWN_LOG10_PROB], tokens - oov))
         return cls(
             perplexity=float(perplexity_of(log10_prob, tokens)),
             perplexity_excluding_oov=known,
@@ -49,6 +110,6 @@ class Evaluation:
             tokens=tokens,
             oov=oov,
             oov_rate=oov / tokens,
-            sentences=int(totals[scoring.SENTENCES]),
-            zero_prob_tokens=int(totals[scoring.ZERO_PROB_TOKENS]),
+            sentences=int(totals[SENTENCES]),
+            zero_prob_tokens=int(totals[ZERO_PROB_TOKENS]),
         )

@@ -20,6 +20,8 @@ from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
 Kernel = Callable[..., Any]
+Address = int
+"""A place in memory, valid for as long as the array or the mapping there lives."""
 _njit: Kernel = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 
@@ -54,6 +56,11 @@ def _imports(module: str) -> set[str]:
 def inline(function: Kernel) -> Kernel:
     """A helper that is compiled into the kernels that call it."""
     return _njit(forceinline=True, no_cpython_wrapper=True)(function)
+
+
+def expanded(function: Kernel) -> Kernel:
+    """A helper whose code stands in its caller, so that it can return `stack` memory."""
+    return _njit(inline="always")(function)
 
 
 def entry_point(compiled: Any, *example_arguments: object) -> Kernel:

@@ -2,13 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ngramdb.errors import OptionError
 
 AnyPath = str | os.PathLike[str]
+Paths = AnyPath | Iterable[AnyPath]
+"""Files, folders or globs."""
 
 STANDARD_STREAM = Path("-")
 SCRATCH_PREFIX = "ngramdb-scratch-"
@@ -20,6 +22,10 @@ UNBORN_CATALOG = "catalog.unborn"
 def user_path(path: AnyPath) -> Path:
     """With `~` as the home folder. Unlike `Path.expanduser`, it takes `~draft` as a plain name."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def listed_paths(paths: Paths) -> list[AnyPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def is_store(path: AnyPath) -> bool:

@@ -9,9 +9,10 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import TypedDict, TypeVar, Unpack
 
 from ngramdb.errors import OptionError
+from ngramdb.runtime.keywords import by_group
 from ngramdb.runtime.paths import work_folder
 from ngramdb.runtime.progress import progress
 
@@ -97,7 +98,8 @@ class Resources:
             raise OptionError(f"`--threads` must be at least 1, not {self.threads}.")
 
     def updated(self, **options: Unpack[ResourceOptions]) -> "Resources":
-        given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+        (known,) = by_group(options, ResourceOptions)
+        given = {key: value for key, value in known.items() if value is not None}
         if "memory" in given:
             given["memory"] = parse_size(given["memory"])
         if "temp_dir" in given:

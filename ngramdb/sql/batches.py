@@ -1,6 +1,6 @@
 """Counts for many texts at once: of whole n-grams, or of every n-gram within records."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ngramdb.errors import OptionError
+from ngramdb.files.corpus import Corpus
 from ngramdb.runtime.arrays import to_arrow
 from ngramdb.sql.count_index import CountIndex
 from ngramdb.storage.records import State
@@ -39,7 +40,19 @@ def count_many(
     return counts
 
 
-def overlap(index: CountIndex, tokenizer: Tokenizer, texts: pa.Array, order: int) -> pa.Table:
+def overlaps(
+    index: CountIndex, tokenizer: Tokenizer, corpus: Corpus, order: int
+) -> Iterator[pa.Table]:
+    done = 0
+    for records in corpus.records("Looking up", keep_fields=False):
+        rows = _overlap(index, tokenizer, records.texts, order)
+        yield rows.add_column(0, "record", to_arrow(done + 1 + np.arange(len(rows))))
+        done += len(rows)
+    if not done:
+        corpus.require_text([0] * len(corpus.readers))
+
+
+def _overlap(index: CountIndex, tokenizer: Tokenizer, texts: pa.Array, order: int) -> pa.Table:
     """A row for each text. Its n-grams hold no marker, and cross no sentence boundary."""
     normal = tokenizer.normalize_array(texts)
     for line_end in "\r\n":

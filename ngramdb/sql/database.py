@@ -3,7 +3,7 @@
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,10 +18,11 @@ from ngramdb.sql.functions import register
 from ngramdb.sql.model_functions import ModelFunctions
 from ngramdb.sql.patterns import pattern_tokens
 from ngramdb.sql.scans import Scans
-from ngramdb.text.tokenizers import Tokenizer
+from ngramdb.storage.folder import StoreFolder
+from ngramdb.storage.maintenance import describe
 
 if TYPE_CHECKING:
-    from ngramdb.models.model import Model
+    import pyarrow as pa
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
@@ -56,26 +57,18 @@ class Session:
 class Database:
     """Safe to share between threads: each query has a cursor of its own."""
 
-    def __init__(
-        self,
-        scans: Scans,
-        info: Mapping[str, Any],
-        tokenizer: Tokenizer,
-        open_model: Callable[[str], "Model"],
-        resources: Resources,
-    ) -> None:
-        self.scans = scans
-        self._tokenizer = tokenizer
-        self._model_functions = ModelFunctions(open_model, resources.threads)
+    def __init__(self, scans: Scans, folder: StoreFolder, resources: Resources) -> None:
+        self.scans, self.state = scans, folder.state
+        self._model_functions = ModelFunctions(folder, resources)
         self._connection = connection = connect(resources)
         connection.execute(
             "SET GLOBAL parquet_metadata_cache = true;SET GLOBAL python_enable_replacements = false"
         )
-        register(connection, "tokens", tokenizer.split, ["VARCHAR"], "VARCHAR[]")
+        register(connection, "tokens", self.state.rules.split, ["VARCHAR"], "VARCHAR[]")
         register(connection, "pattern_tokens", self._pattern_tokens, ["VARCHAR"], "VARCHAR[]")
         self._model_functions.register(connection)
         with guard.query_errors():
-            connection.execute(schema.definitions(scans, info))
+            connection.execute(schema.definitions(scans, describe(self.state)))
 
     def sql(
         self, query: str, parameters: Parameters = None, tables: Mapping[str, Any] | None = None
@@ -88,6 +81,9 @@ class Database:
             )
         return relation
 
+    def backoff(self, tokens: list[str]) -> "pa.Table":
+        return guard.read_table(self.sql("FROM raw.backoff(?::VARCHAR[])", [tokens]))
+
     def session(self) -> "Session":
         with guard.query_errors():
             cursor = self._connection.cursor()
@@ -98,4 +94,4 @@ class Database:
         self._connection.close()
 
     def _pattern_tokens(self, pattern: str) -> list[str]:
-        return pattern_tokens(self._tokenizer, pattern)
+        return pattern_tokens(self.state.rules, pattern)

@@ -9,26 +9,27 @@ from typing import TYPE_CHECKING, Any
 
 from ngramdb.errors import OptionError
 from ngramdb.runtime import duck
+from ngramdb.runtime.resources import Resources
 from ngramdb.sql.functions import register
 from ngramdb.sql.scans import statement
+from ngramdb.storage.folder import StoreFolder
 
 if TYPE_CHECKING:
     import numpy as np
     import pyarrow as pa
 
-    from ngramdb.models.model import Model
+    from ngramdb.models.text_model import TextModel
 
 LEAST_SHARED_BYTES = 2**15
 _ROWS = "STRUCT(ngram VARCHAR, log10_prob FLOAT, log10_backoff FLOAT)[]"
 
 
 class ModelFunctions:
-    def __init__(self, open_model: Callable[[str], Model], threads: int) -> None:
-        self._open_model = open_model
-        self._models: dict[str, Model] = {}
+    def __init__(self, folder: StoreFolder, resources: Resources) -> None:
+        self._folder, self._resources = folder, resources
+        self._models: dict[str, TextModel] = {}
         self._opening = threading.Lock()
-        self._threads = threads
-        self._pool = ThreadPoolExecutor(threads)
+        self._pool = ThreadPoolExecutor(resources.threads)
 
     def register(self, connection: duck.Connection) -> None:
         vectorised: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
@@ -43,15 +44,14 @@ class ModelFunctions:
         connection.execute(statement("model_functions"))
 
     def log10_prob(self, texts: Any, names: Any) -> Any:
-        from ngramdb.models.scoring import LOG10_PROB
+        from ngramdb.models.scores import LOG10_PROB
 
         return self._by_model(texts, names, lambda m, rows: self._totals(m, rows)[LOG10_PROB])
 
     def perplexity(self, texts: Any, names: Any) -> Any:
-        from ngramdb.models.scores import perplexity_of
-        from ngramdb.models.scoring import LOG10_PROB, TOKENS
+        from ngramdb.models.scores import LOG10_PROB, TOKENS, perplexity_of
 
-        def measure(model: Model, rows: pa.Array) -> np.ndarray:
+        def measure(model: TextModel, rows: pa.Array) -> np.ndarray:
             model.require_probabilities()
             totals = self._totals(model, rows)
             return perplexity_of(totals[LOG10_PROB], totals[TOKENS])
@@ -59,12 +59,10 @@ class ModelFunctions:
         return self._by_model(texts, names, measure)
 
     def blocks(self, name: str, order: int) -> int:
-        from ngramdb.models.rows import parts
-
         model = self._model(name)
         if not 1 <= order <= model.order:
             raise OptionError(f"Model {name!r} has orders 1 to {model.order}, not {order}.")
-        return len(parts(model.index, order))
+        return len(model.listing.blocks(order))
 
     def block(self, names: Any, orders: Any, numbers: Any) -> Any:
         """For each row, the list of one block's n-grams."""
@@ -73,14 +71,18 @@ class ModelFunctions:
         calls = zip(names.to_pylist(), orders.to_pylist(), numbers.to_pylist(), strict=True)
         return pa.concat_arrays([_block_rows(self._model(name), n, at) for name, n, at in calls])
 
-    def _model(self, name: str) -> Model:
+    def _model(self, name: str) -> TextModel:
+        from ngramdb.building.store_models import open_model
+        from ngramdb.models.text_model import TextModel
+
         with self._opening:
             if name not in self._models:
-                self._models[name] = self._open_model(name).using(threads=1)
+                file = open_model(self._folder, name, self._resources)
+                self._models[name] = TextModel.from_file(file, self._resources.updated(threads=1))
             return self._models[name]
 
     def _by_model(
-        self, texts: Any, names: Any, measure: Callable[[Model, pa.Array], np.ndarray]
+        self, texts: Any, names: Any, measure: Callable[[TextModel, pa.Array], np.ndarray]
     ) -> pa.Array:
         """NULL where the text or the name is NULL, or where there is nothing to measure."""
         import numpy as np
@@ -101,33 +103,32 @@ class ModelFunctions:
         missing = np.isnan(values)
         return pa.array(values, mask=missing) if missing.any() else to_arrow(values)
 
-    def _totals(self, model: Model, texts: pa.Array) -> np.ndarray:
+    def _totals(self, model: TextModel, texts: pa.Array) -> np.ndarray:
         """DuckDB gives a row group one thread, so each vector is shared out here."""
         import numpy as np
 
         if texts.nbytes < LEAST_SHARED_BYTES:
             return model.totals(texts)
-        size = -(-len(texts) // self._threads)
+        size = -(-len(texts) // self._resources.threads)
         shares = [texts[start : start + size] for start in range(0, len(texts), size)]
         others = self._pool.map(model.totals, shares[1:])
         return np.concatenate([model.totals(shares[0]), *others], axis=1)
 
 
-def _block_rows(model: Model, order: int, number: int) -> pa.Array:
+def _block_rows(model: TextModel, order: int, number: int) -> pa.Array:
     import numpy as np
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from ngramdb.models.rows import log_backoffs_of, parts, read_rows
     from ngramdb.runtime.arrays import to_arrow
     from ngramdb.text.buffers import from_words
 
-    index = model.index
-    rows = read_rows(index, order, parts(index, order)[number])
-    words = [index.words.take(to_arrow(np.ascontiguousarray(ids))) for ids in rows.words.T]
+    layout = model.listing
+    rows = layout.ngrams(order, layout.blocks(order)[number])
+    words = [layout.words.spellings.take(to_arrow(ids)) for ids in rows.words.T]
     ngrams = pc.binary_join_element_wise(*words, from_words([" "])[0])
     if order < model.order:
-        log_backoffs = to_arrow(log_backoffs_of(index, rows.words))
+        log_backoffs = to_arrow(layout.log_backoffs(rows.words))
     else:
         log_backoffs = pa.nulls(len(ngrams), pa.float32())
     columns = pa.StructArray.from_arrays(

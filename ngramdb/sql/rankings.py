@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ngramdb.errors import OptionError
 from ngramdb.sql import guard
 from ngramdb.sql.database import Database
+from ngramdb.sql.patterns import check_length, pattern_tokens
 from ngramdb.sql.scans import Scans, spelled, statement, word_columns
 
 if TYPE_CHECKING:
@@ -38,12 +39,14 @@ KEYNESS = {"log-likelihood": "log_likelihood", "log-ratio": "log_ratio"}
 
 
 def top(database: Database, order: int, limit: int | None) -> pa.Table:
-    leaders = spelled("leaders", order)
+    leaders = spelled("leaders", database.state.check_order(order))
     query = statement("top_ngrams", n=order, words=word_columns(order), spelled=leaders)
     return _ranked(database, query, limit, words=database.scans.words)
 
 
-def frequent_matches(database: Database, parts: list[str], limit: int | None) -> pa.Table:
+def frequent_matches(database: Database, pattern: str, limit: int | None) -> pa.Table:
+    parts = pattern_tokens(database.state.rules, pattern)
+    check_length(database.state, parts)
     query = statement("frequent_matches", n=len(parts))
     return _ranked(database, query, limit, parts=parts, words=database.scans.words)
 
@@ -51,11 +54,14 @@ def frequent_matches(database: Database, parts: list[str], limit: int | None) ->
 def collocations(
     database: Database, word: str | None, measure: str, min_count: int, limit: int | None
 ) -> pa.Table:
+    database.state.check_order(2)
+    if word is not None and len(tokens := database.state.rules.split(word)) != 1:
+        raise OptionError(f"{word!r} is {len(tokens)} tokens. Give one word.")
     _require_word_counts(database.scans)
     pairs = "FROM raw.counts_2" if word is None else statement("pairs_with_word")
     query = statement("collocations", pairs=pairs, score=_choose(ASSOCIATION, measure))
     bigrams = sum(segment.words + segment.sentences for segment in database.scans.segments)
-    chosen = {} if word is None else {"word": word}
+    chosen = {} if word is None else {"word": tokens[0]}
     return _ranked(database, query, limit, bigrams=bigrams, min_count=min_count, **chosen)
 
 
@@ -67,6 +73,9 @@ def keywords(
     min_count: int,
     limit: int | None,
 ) -> pa.Table:
+    if sources[0] == sources[1]:
+        raise OptionError(f"Both sources are {sources[0]!r}. Name two different ones.")
+    database.state.check_order(order)
     a, b = map(database.scans.of_source, sources)
     _require_word_counts(a, b)
     query = statement(

@@ -7,6 +7,7 @@ reader on a read-only disk could not do, and a copy of the store made of hard li
 import json
 import shutil
 import sqlite3
+import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from ngramdb.errors import DamagedStoreError, StoreError
 from ngramdb.storage.checksums import sync
 from ngramdb.storage.records import Files, Fingerprint, Input, ModelRecord, Segment, State
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 metadata = sa.MetaData()
 
@@ -63,26 +64,18 @@ models = _table(
     parameters=sa.JSON,
     recipe=sa.JSON,
     counts_version=sa.BigInteger,
+    file=sa.Text,
 )
 files = _table("files", folder=sa.Text, name=sa.Text, size=sa.BigInteger, checksum=sa.Text)
 
+ADDED_COLUMNS: dict[sa.Column[Any], tuple[int, Any]] = {models.c.file: (2, "index.bin")}
+"""The format that added each, and the value that its revision gives to older rows.
+
+With these an older catalog is read as it stands, which a read-only disk allows, without Alembic.
+"""
+_migrating = threading.Lock()  # Alembic's context is global
 
 Rows = dict[sa.Table, list[dict[str, Any]]]
-
-
-def create(path: Path) -> None:
-    """Make the empty tables, by running every Alembic revision."""
-    from alembic import command
-    from alembic.config import Config
-
-    package = Path(__file__).parents[1]
-    # A wheel holds the revisions inside the package; a checkout, beside it.
-    revisions = next(p for p in (package, package.parent) if (p / "migrations").is_dir())
-    config = Config()
-    config.set_main_option("script_location", str(revisions / "migrations").replace("%", "%%"))
-    with _transaction(path, "rwc") as connection:
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
 
 
 def read(path: Path) -> State:
@@ -93,10 +86,15 @@ def read(path: Path) -> State:
                 f"{path.parent} has store format {version}, which is newer than this ngramdb's "
                 f"({FORMAT_VERSION}). Upgrade ngramdb to open it."
             )
-        rows = _read_rows(connection)
+        if not isinstance(version, int):
+            raise _damaged(path, "it has no format version")
+        rows = _read_rows(connection, version)
         checksum = connection.exec_driver_sql("PRAGMA user_version").scalar()
-    if version is None or checksum not in (0, _checksum(rows)):
+    if checksum not in (0, _checksum(rows)):
         raise _damaged(path, "its rows are not as they were written")
+    for column, (_, value) in ADDED_COLUMNS.items():
+        for row in rows[column.table]:
+            row.setdefault(column.name, value)
     folders: dict[str, Files] = defaultdict(dict)
     for file in rows[files]:
         folders[file["folder"]][file["name"]] = Fingerprint(file["size"], file["checksum"])
@@ -111,7 +109,7 @@ def read(path: Path) -> State:
 
 
 def write(path: Path, state: State) -> None:
-    """Replace the stored state. The caller holds the write lock."""
+    """Replace the stored state, in the present format. The caller holds the write lock."""
     contents: Rows = {
         settings: [vars(state) | {"format_version": FORMAT_VERSION}],
         segments: [vars(segment) for segment in state.segments],
@@ -125,6 +123,11 @@ def write(path: Path, state: State) -> None:
     }
     draft = draft_of(path)
     shutil.copy(path, draft)
+    with _transaction(draft, "rw") as connection:
+        has_tables = draft.stat().st_size > 0
+        version = has_tables and connection.scalar(sa.select(settings.c.format_version))
+    if version != FORMAT_VERSION:
+        _migrate(draft)
     with _transaction(draft, "rw") as connection:
         for table, rows in contents.items():
             connection.execute(table.delete())
@@ -140,12 +143,29 @@ def draft_of(path: Path) -> Path:
     return path.with_suffix(".draft")
 
 
-def _values(table: sa.Table) -> list[sa.Column[Any]]:
-    return [column for column in table.columns if not column.primary_key]
+def _migrate(path: Path) -> None:
+    """Run the Alembic revisions that a catalog lacks. An empty file lacks them all."""
+    from alembic import command
+    from alembic.config import Config
+
+    package = Path(__file__).parents[1]
+    # A wheel holds the revisions inside the package; a checkout, beside it.
+    revisions = next(p for p in (package, package.parent) if (p / "migrations").is_dir())
+    config = Config()
+    config.set_main_option("script_location", str(revisions / "migrations").replace("%", "%%"))
+    with _migrating, _transaction(path, "rw") as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
 
 
-def _read_rows(connection: sa.Connection) -> Rows:
-    queries = {t: sa.select(*_values(t)).order_by(t.c.id) for t in metadata.tables.values()}
+def _values(table: sa.Table, version: int = FORMAT_VERSION) -> list[sa.Column[Any]]:
+    later = {column for column, (since, _) in ADDED_COLUMNS.items() if since > version}
+    return [column for column in table.columns if not column.primary_key and column not in later]
+
+
+def _read_rows(connection: sa.Connection, version: int = FORMAT_VERSION) -> Rows:
+    tables = metadata.tables.values()
+    queries = {t: sa.select(*_values(t, version)).order_by(t.c.id) for t in tables}
     return {t: list(map(dict, connection.execute(q).mappings())) for t, q in queries.items()}
 
 

@@ -1,15 +1,29 @@
-"""Durable writes and checked reads of a store's immutable files."""
+"""Durable writes and checked reads of files that never change.
+
+DuckDB and the model kernels read only parts of a file, and trust them. So a file is read whole
+before its first use, and an empty file in the user's cache folder then stands for "these were
+intact". Its name is a hash of their sizes, times and inodes, which any write or copy changes.
+"""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from ngramdb.errors import DamagedStoreError, QueryError
-from ngramdb.storage.records import Fingerprint, Segment
+from ngramdb.errors import DamagedStoreError, StoreError
+from ngramdb.options import Sources
+from ngramdb.runtime.paths import user_path
+from ngramdb.storage.records import Files, Fingerprint, Segment, State
+
+READ_BYTES = 2**18
+LEAST_REMEMBERED_BYTES = 2**20
+"""Less is as quick to read again."""
+MOST_STAMPS = 10_000
+CLOCK_TICK = 0.016
+"""A second write within so many seconds may leave a file's times as they were."""
 
 new_checksum = xxhash.xxh3_64
 
@@ -17,72 +31,17 @@ new_checksum = xxhash.xxh3_64
 def write_file(path: Path, content: Any) -> Fingerprint:
     """Write a buffer, and flush it to the disk."""
     path.parent.mkdir(exist_ok=True)
-    with path.open("wb") as file:
-        size = file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    size = path.write_bytes(content)
+    sync(path)
     return Fingerprint(size, new_checksum(content).hexdigest())
 
 
 def read_file(path: Path, expected: Fingerprint) -> bytes:
-    try:
+    with suppress(FileNotFoundError):
         content = path.read_bytes()
-    except FileNotFoundError:
-        raise damaged(path, "is missing") from None
-    if Fingerprint(len(content), new_checksum(content).hexdigest()) != expected:
-        raise damaged(path, "is not as it was written")
-    return content
-
-
-def damaged(path: Path, problem: str) -> DamagedStoreError:
-    return DamagedStoreError(
-        f"{path} {problem}. Run `ngramdb verify` to list all damage, and restore the files from "
-        "a copy, or drop their source or model and make it again."
-    )
-
-
-def problem_with(path: Path, expected: Fingerprint) -> str | None:
-    """Whether a file is missing, truncated, altered or unreadable."""
-    from hashlib import file_digest
-
-    try:
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size < expected.size:
-                return "truncated"
-            checksum = file_digest(file, new_checksum).hexdigest()
-    except FileNotFoundError:
-        return "missing"
-    except OSError:
-        return "unreadable"
-    return None if checksum == expected.checksum else "altered"
-
-
-@contextmanager
-def blaming_damage(root: Path, segments: Iterable[Segment]) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        blame_damage(root, segments, error)
-        raise
-
-
-def blame_damage(root: Path, segments: Iterable[Segment], error: BaseException) -> None:
-    """If a library's error came from a damaged count table, raise one that says so."""
-    tables = {f"{s.folder}/{name}": file for s in segments for name, file in s.files.items()}
-    message = "" if isinstance(error, DamagedStoreError) else str(error)
-    named = [name for name in tables if name in message]
-    for name in named or (tables if _may_be_bad_parquet(error) else ()):
-        if problem := problem_with(root / name, tables[name]):
-            raise damaged(root / name, f"is {problem}") from error
-
-
-def _may_be_bad_parquet(error: BaseException) -> bool:
-    """Checking every table takes long, so a mistake in a query must not set it off."""
-    if isinstance(error, QueryError):
-        return type(error.__cause__).__name__ == "Error"  # DuckDB's other errors are subclasses
-    if isinstance(error, OSError):
-        return error.errno is None
-    return type(error).__module__.lstrip("_").startswith(("duckdb", "pyarrow"))
+        if Fingerprint(len(content), new_checksum(content).hexdigest()) == expected:
+            return content
+    raise _damaged(path, problem_with(path, expected) or "altered")
 
 
 def sync(path: Path) -> None:
@@ -92,3 +51,95 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def problem_with(path: Path, expected: Fingerprint, unsummed: int = 0) -> str | None:
+    """Whether a file is missing, truncated, altered or unreadable.
+
+    The checksum leaves out the last `unsummed` bytes.
+    """
+    checksum, summed = new_checksum(), expected.size - unsummed
+    try:
+        with path.open("rb", buffering=0) as file:
+            if (size := os.fstat(file.fileno()).st_size) != expected.size:
+                return "truncated" if size < expected.size else "altered"
+            while summed > 0 and (chunk := file.read(min(READ_BYTES, summed))):
+                checksum.update(chunk)
+                summed -= len(chunk)
+    except FileNotFoundError:
+        return "missing"
+    except OSError:
+        return "unreadable"
+    return None if checksum.hexdigest() == expected.checksum else "altered"
+
+
+def first_problem(folder: Path, files: Files, unsummed: int = 0) -> tuple[Path, str] | None:
+    """`problem_with` each file, unless they were intact before and have not changed since."""
+    stamp = _stamp(folder, files)
+    if stamp and os.access(stamp, os.F_OK):
+        return None
+    for name, expected in files.items():
+        if problem := problem_with(folder / name, expected, unsummed):
+            return folder / name, problem
+    _keep(stamp)
+    return None
+
+
+def check_folder(folder: Path, files: Files) -> None:
+    if found := first_problem(folder, files):
+        raise _damaged(*found)
+
+
+def checked_segments(root: Path, state: State, sources: Sources) -> list[Segment]:
+    segments = state.segments_of(sources)
+    for segment in segments:
+        check_folder(root / segment.folder, segment.files)
+    return segments
+
+
+def counted_segments(root: Path, state: State, sources: Sources) -> list[Segment]:
+    """The same, for work that needs some."""
+    if segments := checked_segments(root, state, sources):
+        return segments
+    raise StoreError(f"{root} has no counts. Add text with `ngramdb ingest`.")
+
+
+def trust(folder: Path, files: Files) -> None:
+    """Spare the first reader of files that this process has just summed as it wrote them."""
+    _keep(_stamp(folder, files))
+
+
+def stamp_folder() -> Path:
+    return user_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "ngramdb" / "checked"
+
+
+def _stamp(folder: Path, files: Files) -> Path | None:
+    if sum(file.size for file in files.values()) < LEAST_REMEMBERED_BYTES:
+        return None
+    try:
+        found = {name: os.stat(f"{folder}/{name}") for name in sorted(files)}  # noqa: PTH116
+    except OSError:
+        return None
+    if 0 <= (age := time.time() - max(stat.st_ctime for stat in found.values())) < CLOCK_TICK:
+        time.sleep(CLOCK_TICK - age)
+    facts = [
+        (files[name].checksum, s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+        for name, s in found.items()
+    ]
+    return stamp_folder() / xxhash.xxh3_128_hexdigest(repr(facts).encode())
+
+
+def _keep(stamp: Path | None) -> None:
+    if stamp and stamp.is_absolute():  # it is not, for a user who has no home
+        with suppress(OSError):  # then the files are read each time
+            stamp.parent.mkdir(parents=True, exist_ok=True)
+            for old in list(stamp.parent.iterdir())[MOST_STAMPS:]:
+                old.unlink()
+            stamp.touch()
+
+
+def _damaged(path: Path, problem: str) -> DamagedStoreError:
+    return DamagedStoreError(
+        f"{path} is {problem}. Run `ngramdb verify` to list all damage, and restore the files "
+        "from a copy, or drop their source or model and make it again."
+    )

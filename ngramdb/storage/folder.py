@@ -6,30 +6,33 @@ A write puts new files in new folders, and then replaces the catalog in one step
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ngramdb.errors import StoreError, log
 from ngramdb.runtime.paths import CATALOG, SCRATCH_PREFIX, UNBORN_CATALOG, is_store, work_folder
+from ngramdb.runtime.resources import Resources
 from ngramdb.storage import catalog, leases
-from ngramdb.storage.checksums import blaming_damage, sync
-from ngramdb.storage.records import State
+from ngramdb.storage.checksums import sync, trust
+from ngramdb.storage.records import Input, Segment, State
 
 WRITE_LOCK = "write.lock"
 SCRATCH = "scratch"
 
 
+@dataclass
 class Transaction:
     """One write. Nothing that it does is visible before `commit`."""
 
-    def __init__(self, root: Path, catalog_path: Path, state: State, scratch: Path) -> None:
-        self.root = root
-        self.state = state
-        self.scratch = scratch
-        self._catalog = catalog_path
+    root: Path
+    catalog_path: Path
+    state: State
+    scratch: Path
+    resources: Resources
 
     def new_folder(self, kind: str) -> str:
         """Make a folder under `segments` or `models`, and return its path within the store."""
@@ -40,16 +43,26 @@ class Transaction:
     def commit(self, **changes: Any) -> None:
         """Store the state with these fields replaced. A transaction may commit several times."""
         state = replace(self.state, generation=self.state.generation + 1, **changes)
-        for folder in state.folders.keys() - self.state.folders.keys():
-            path = self.root / folder
+        new = {f: state.folders[f] for f in state.folders.keys() - self.state.folders.keys()}
+        for path in map(self.root.joinpath, new):
             for made in (*path.glob("*/"), path, path.parent, self.root):
                 sync(made)
         leases.publish(self.root, state)
-        catalog.write(self._catalog, state)
-        if self._catalog.name == UNBORN_CATALOG:
-            self._catalog = self._catalog.rename(self.root / CATALOG)
+        catalog.write(self.catalog_path, state)
+        if self.catalog_path.name == UNBORN_CATALOG:
+            self.catalog_path = self.catalog_path.rename(self.root / CATALOG)
         sync(self.root)
         self.state = state
+        for folder, files in new.items():
+            trust(self.root / folder, files)
+
+    def add_segment(self, segment: Segment, inputs: Iterable[Input]) -> None:
+        self.commit(
+            order=len(segment.ngrams),  # count files may lower it, as they make a new store
+            segments=(*self.state.segments, segment),
+            inputs=(*self.state.inputs, *inputs),
+            counts_version=self.state.counts_version + 1,
+        )
 
 
 class StoreFolder:
@@ -61,6 +74,8 @@ class StoreFolder:
         self.root = work_folder(path)
         self._first_state = first_state
         self._is_writing = False
+        self.lock = threading.RLock()
+        """Held by the thread that writes."""
         if first_state and not is_store(self.root):
             self._check_vacant()
             self.state = first_state
@@ -74,6 +89,7 @@ class StoreFolder:
     def refresh(self) -> None:
         if not is_store(self.root):
             problem = "is not an ngramdb store" if self.root.exists() else "does not exist"
+            problem = "is a file, not a store" if self.root.is_file() else problem
             raise StoreError(
                 f"{self.root} {problem}. Check the path, or make a store with `ngramdb ingest`."
             )
@@ -96,18 +112,20 @@ class StoreFolder:
                 self._sweep(catalog.read(self.root / CATALOG))
 
     @contextmanager
-    def write(self, temp_dir: Path | None = None) -> Iterator[Transaction]:
+    def write(self, resources: Resources) -> Iterator[Transaction]:
         """Wait for other writers, and begin from the newest state."""
-        if self._is_writing:  # it would wait for itself
-            raise StoreError(f"A write to {self.root} began inside another. Do one at a time.")
+        with self.lock:
+            if self._is_writing:  # it would wait for itself
+                raise StoreError(f"A write to {self.root} began inside another. Do one at a time.")
+            yield from self._write(resources)
+
+    def _write(self, resources: Resources) -> Iterator[Transaction]:
         made_root = not self.root.exists()
         try:
             with self._write_lock():
                 try:
                     self._is_writing = True
-                    transaction = self._begin(temp_dir)
-                    with blaming_damage(self.root, self.state.segments):
-                        yield transaction
+                    yield self._begin(resources)
                 finally:
                     self._is_writing = False
                     self._end()
@@ -121,12 +139,11 @@ class StoreFolder:
                 with suppress(OSError):  # a waiting writer may have moved in
                     self.root.rmdir()
 
-    def _begin(self, temp_dir: Path | None) -> Transaction:
+    def _begin(self, resources: Resources) -> Transaction:
         if self._first_state and not is_store(self.root):
             self._check_vacant()
             path = self.root / UNBORN_CATALOG
             path.write_bytes(b"")
-            catalog.create(path)
         else:
             path = self.root / CATALOG
             before = self.state
@@ -137,14 +154,14 @@ class StoreFolder:
                     "Run this again to use its settings, or choose another folder."
                 )
         self._sweep(self.state)
-        scratch = self.root / SCRATCH
+        scratch, temp_dir = self.root / SCRATCH, resources.temp_dir
         if scratch.is_symlink():
             scratch.unlink()
         if temp_dir and not temp_dir.is_relative_to(scratch):
             # The link tells the next write what to clear if this one is killed.
             scratch.symlink_to(temp_dir / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}")
         scratch.resolve().mkdir(parents=True)
-        return Transaction(self.root, path, self.state, scratch.resolve())
+        return Transaction(self.root, path, self.state, scratch.resolve(), resources)
 
     def _end(self) -> None:
         if is_store(self.root):

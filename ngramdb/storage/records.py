@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ngramdb.errors import OptionError, StoreError
+from ngramdb.text.tokenizers import Tokenizer
 
 MAX_ORDER = 16
 DEFAULT_ORDER = 5
@@ -49,14 +52,17 @@ class Input:
 
 @dataclass(frozen=True)
 class ModelRecord:
+    """A model. The first five fields are the description that its file holds too."""
+
     name: str
-    folder: str
-    smoothing: str
+    smoothing: str = ""
     """The estimator; or `imported`, `mixture` or `pruned`."""
-    ngrams: list[int]
-    tokenizer: dict[str, Any]
-    parameters: dict[str, Any]
+    ngrams: list[int] = field(default_factory=list)
+    tokenizer: dict[str, Any] = field(default_factory=dict)
+    parameters: dict[str, Any] = field(default_factory=dict)
     """What was chosen or estimated, such as the discounts."""
+    folder: str = "."
+    file: str = "model.ngram"
     recipe: dict[str, Any] | None = None
     """The training options that build it again, if it was trained."""
     counts_version: int = 0
@@ -66,6 +72,9 @@ class ModelRecord:
     @property
     def order(self) -> int:
         return len(self.ngrams)
+
+    def path(self, root: Path) -> Path:
+        return root / self.folder / self.file
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,10 @@ class State:
     segments: tuple[Segment, ...] = ()
     inputs: tuple[Input, ...] = ()
     models: tuple[ModelRecord, ...] = ()
+
+    @cached_property
+    def rules(self) -> Tokenizer:
+        return Tokenizer(**self.tokenizer)
 
     @property
     def sources(self) -> list[str]:
@@ -101,13 +114,19 @@ class State:
     def find_model(self, name: str) -> ModelRecord | None:
         return next((model for model in self.models if model.name == name), None)
 
+    def models_but(self, name: str) -> tuple[ModelRecord, ...]:
+        return tuple(model for model in self.models if model.name != name)
+
     def model(self, name: str) -> ModelRecord:
         if record := self.find_model(name):
             return record
         names = [model.name for model in self.models]
         raise StoreError(f"There is no model {name!r}. {_choices(names)}")
 
-    def check_order(self, order: int) -> int:
+    def check_order(self, order: int | None) -> int:
+        """None stands for the store's own."""
+        if order is None:
+            return self.order
         if order < 1:
             raise OptionError(f"The order must be at least 1, not {order}.")
         if order > self.order:

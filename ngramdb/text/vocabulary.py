@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ngramdb.text import buffers
 from ngramdb.text import words as kernels
+from ngramdb.text.sentences import add_sentences
 from ngramdb.text.special import SPECIAL_WORDS
 
 
@@ -50,21 +51,22 @@ class Vocabulary:
         letters = np.frombuffer(text, np.uint8)
         ids = np.empty(len(text) + 1, np.uint32)
         at = count = 0
-        while at < len(text):
+        while at <= len(text):
             self._reserve(max(self._size, len(text) // 100), len(text) - at)
-            self._size, at, count = kernels.encode_sentences(*self._table, letters, at, ids, count)
+            self._size, at, count = add_sentences(self.table, self._size, letters, at, ids, count)
         return ids[:count]
 
     @property
-    def _table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-        return self.slots, self._ends, self._letters, self._size
+    def table(self) -> kernels.Table:
+        """What kernels take. It is valid until words are added."""
+        return kernels.table_of(self.slots, self._ends, self._letters)
 
     def _number(self, words: pa.Array, add: bool) -> np.ndarray:
         text, offsets = buffers.unpack(words)
         if add:
             self._reserve(len(words), int(offsets[-1] - offsets[0]))
         ids = np.empty(len(words), np.int32)
-        self._size = kernels.number_words(*self._table, text, offsets, add, ids)
+        self._size = kernels.number_words(self.table, self._size, text, offsets, add, ids)
         return ids
 
     def _reserve(self, words: int, letters: int) -> None:
@@ -75,7 +77,7 @@ class Vocabulary:
             slot_count = 1 << (2 * (self._size + words)).bit_length()
             self._ends = _grown(self.ends, slot_count // 2 + 1)
             self.slots = np.zeros(2 * slot_count, np.uint64)
-            kernels.fill_slots(*self._table)
+            kernels.fill_slots(self.table, self._size)
 
 
 def _grown(array: np.ndarray, size: int) -> np.ndarray:

@@ -13,6 +13,9 @@ import ngramdb
 from benchmarks import corpora
 from benchmarks.measuring import REPEATS, Cost, Skipped, best, command, package, program, run
 from benchmarks.report import Row, limit
+from ngramdb.runtime.paths import CATALOG
+from ngramdb.storage import catalog
+from ngramdb.storage.checksums import check_folder
 
 MEMORY, MEMORY_BYTES = "2GB", 2 * 10**9
 KENLM_MEMORY = "2G"
@@ -134,10 +137,14 @@ def copy_store(store: Path, target: Path) -> Path:
     """Tables and models never change, so the copy shares them."""
 
     def link_or_copy(source: str, copy: str) -> object:
-        return (os.link if source.endswith((".parquet", ".bin")) else shutil.copy)(source, copy)
+        return (os.link if source.endswith((".parquet", ".ngram")) else shutil.copy)(source, copy)
 
     shutil.rmtree(target, ignore_errors=True)
-    return shutil.copytree(store, target, copy_function=link_or_copy)
+    shutil.copytree(store, target, copy_function=link_or_copy)
+    for path in (store, target):  # a new link has them checked again, which no job should pay for
+        for folder, files in catalog.read(path / CATALOG).folders.items():
+            check_folder(path / folder, files)
+    return target
 
 
 def perplexity(store: Path, text: Path, model: str = "default") -> float:

@@ -24,7 +24,7 @@ def to_a_model(bench: Bench, folder: Path) -> Iterator[Row]:
     theirs, ours = bench.lmplz + bench.build_binary, bench.ingesting + bench.training
     yield Row("Text to a model ready to score", ours, "lmplz + build_binary", theirs, faster(4))
     yield Row("Peak memory to build", ours.peak, "lmplz", bench.lmplz.peak, within(1), "B")
-    sizes = bench.model().index.size, bench.binary.stat().st_size
+    sizes = bench.model().path.stat().st_size, bench.binary.stat().st_size
     yield Row("Lookup index", sizes[0], "KenLM probing", sizes[1], within(0.8), "B")
     found, expected = perplexity(bench.store, bench.test), bench.query(bench.test)[1]
     yield Row("Test perplexity", found, "query", expected, equal(), "")

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from ngramdb.models import rows
 from tests.arpa import read_arpa
 from tests.reference import random_lines
 
@@ -12,8 +11,9 @@ from tests.reference import random_lines
 def model_entries(model):
     entries = {}
     for order in range(1, model.order + 1):
-        for part in rows.all_rows(model.index, order):
-            backoffs = rows.log_backoffs_of(model.index, part.words)
+        for block in model.layout.blocks(order):
+            part = model.layout.ngrams(order, block)
+            backoffs = model.layout.log_backoffs(part.words)
             for ids, prob, backoff in zip(
                 part.words.tolist(), part.log_probs, backoffs, strict=True
             ):
@@ -81,9 +81,15 @@ def test_pruned_models_sum_to_one(make_store, tiny_partitions, method, prune):
         assert model.distribution(context).sum() == approx(1, abs=1e-5)
 
 
-def test_results_do_not_depend_on_threads_or_partitions(make_store, tiny_partitions):
+@pytest.mark.parametrize("options", [{}, {"order": 2}, {"prune": [1, 1, 2]}, {"max_vocab": 20}])
+def test_the_file_does_not_depend_on_threads_or_partitions(make_store, tiny_partitions, options):
     lines = random_lines(6)
-    one, many = (make_store(lines, 4, threads=threads).model() for threads in (1, 16))
-    assert len(one.index.block_keys) < len(many.index.block_keys)
-    assert model_entries(one) == model_entries(many)
-    assert one.sample(50, seed=1) == many.sample(50, seed=1)
+    stores = [make_store(lines, 4, threads=threads) for threads in (1, 16)]
+    one, many = (store.train(**options) for store in stores)
+    assert len(stores[0]._state.segments[0].partitions) < len(
+        stores[1]._state.segments[0].partitions
+    )
+    assert len(one.layout.blocks(one.order)) > 4
+    assert one.path.read_bytes() == many.path.read_bytes()
+    one, many = (store.prune("default", "pruned", 1e-4) for store in stores)
+    assert one.path.read_bytes() == many.path.read_bytes()

@@ -191,10 +191,12 @@ def test_per_token(make_store, save, markers):
     path = save(numbered(texts))
     table = store.score(path, per_token=True, bos=markers, eos=markers)
     for text, row in zip(texts, table.to_pylist(), strict=True):
-        expected = store.model().token_scores(text, markers, markers)
-        assert [tuple(t.values()) for t in row["token_scores"]] == [(w, *s) for w, s in expected]
+        expected = store.model().full_scores(text, markers, markers)
+        assert [tuple(t.values())[1:] for t in row["token_scores"]] == expected
         assert row["tokens"] == len(expected)
-    assert [t["token"] for t in table["token_scores"][0].as_py()][:3] == ["i", "am", "bob"]
+    spelt = [" ".join(t["token"] for t in row) for row in table["token_scores"].to_pylist()]
+    with_ends = ["i am bob </s>", "", "x y </s> <unk> ham </s> z </s>", 'é "\\ </s>']
+    assert spelt == (with_ends if markers else ["i am bob", "", "x y <unk> ham </s> z", 'é "\\'])
 
 
 @pytest.mark.parametrize(("fraction", "count"), [(0.1, 3), (0.5, 15), (0.001, 1), (1, 30)])

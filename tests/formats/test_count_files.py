@@ -123,7 +123,7 @@ def test_a_file_as_people_save_it(imported):
         (b"a\t" + b"9" * 19, "18 digits"),
         (b"<s> <s> a\t1", "marker"),
         (b"</s> a\t1", "marker"),
-        (b"caf\xe9\t1", "--encoding"),
+        (b"caf\xe9\t1", "encoding="),
     ],
 )
 def test_a_bad_line_is_named_or_skipped(line, cause, imported, tmp_path, monkeypatch):
@@ -141,7 +141,7 @@ def test_a_bad_line_is_named_or_skipped(line, cause, imported, tmp_path, monkeyp
     ("content", "options", "cause"),
     [
         (b"\n", {}, "is empty"),
-        (b"a\t3\n", {"min_count": 4}, "Lower --min-count"),
+        (b"a\t3\n", {"min_count": 4}, "Lower min_count="),
         (b"a\t999999999999999999\n" * 10, {}, "64 bits"),
     ],
 )

@@ -78,7 +78,7 @@ def test_unk_needs_a_free_name(unk, make_store, tmp_path):
 
 def test_never_overwrites_the_store(make_store, tmp_path):
     store = make_store(SAM)
-    for own in (store.path / "catalog.sqlite", store.model().index.path):
+    for own in (store.path / "catalog.sqlite", store.model().path):
         with pytest.raises(OptionError, match="inside the store"):
             store.export(own)
     with pytest.raises(OptionError, match="same file"):

@@ -8,7 +8,7 @@ from pytest import approx
 
 import ngramdb
 from ngramdb.errors import OptionError
-from ngramdb.models import model as model_module
+from ngramdb.models import text_model
 from tests.reference import SAM, Reference, random_lines
 
 LINES = random_lines(7)
@@ -23,7 +23,7 @@ def model(tmp_path_factory):
 
 
 def test_every_way_of_scoring_agrees(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(model_module, "TASK_BYTES", 100)
+    monkeypatch.setattr(text_model, "TASK_BYTES", 100)
     wanted = list(map(Reference(LINES, 4).score, TEXTS))
     (tmp_path / "test.txt").write_text("\n".join(TEXTS))
     assert list(map(model.score, TEXTS)) == approx(wanted)
@@ -43,14 +43,9 @@ def test_text_of_any_length_around_the_short_limit(make_store):
 
 
 def test_full_scores_give_the_order_and_unknown_words(make_store):
-    scores = make_store(SAM).model().token_scores("I am green spam")
-    assert [(word, score.order, score.oov) for word, score in scores] == [
-        ("I", 2, False),
-        ("am", 3, False),
-        ("green", 1, False),
-        ("spam", 1, True),
-        ("</s>", 1, False),
-    ]
+    scores = make_store(SAM).model().full_scores("I am green spam")
+    assert [score.order for score in scores] == [2, 3, 1, 1, 1]
+    assert [score.oov for score in scores] == [False, False, False, True, False]
 
 
 def test_markers_can_be_left_out_or_written(model):
@@ -85,7 +80,7 @@ def test_queries_use_the_stored_tokenizer(make_store):
 
 def test_models_pickle_by_reference_and_serve_threads(model):
     pickled = pickle.dumps(model)
-    assert len(pickled) < model.index.size / 10
+    assert len(pickled) < model.path.stat().st_size / 10
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(pickle.loads(pickled).score, TEXTS)) == list(map(model.score, TEXTS))
 

@@ -40,7 +40,7 @@ def test_the_index_keeps_within_its_memory(make_store, tiny_partitions, monkeypa
     store, counts = make_store(lines), count_ngrams(lines, 3)
     monkeypatch.setattr(count_index, "memory_share", lambda resources: 8000)
     assert store.count_many(list(map(" ".join, counts))).tolist() == list(counts.values())
-    assert 0 < sum(partition.size for partition in store._decoded.values()) <= 8000
+    assert 0 < sum(partition.size for partition in store._readers.decoded.values()) <= 8000
     check_counts(store, counts, list(counts)[: 2 * SQL_CALLS])
 
 

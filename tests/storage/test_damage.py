@@ -1,7 +1,8 @@
+import os
 import random
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 import sqlalchemy as sa
@@ -9,9 +10,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import ngramdb
-from ngramdb.errors import DamagedStoreError, StoreError
-from ngramdb.models.index import TRAILER_BYTES
-from ngramdb.storage import catalog
+from ngramdb.errors import DamagedStoreError, InputError, StoreError
+from ngramdb.storage import catalog, checksums
 from tests.reference import SAM, random_lines
 from tests.stores import leftovers, write_lines
 
@@ -33,6 +33,7 @@ INDEX_HARMS = HARMS | {
     "emptied": lambda path: path.write_bytes(b""),
     "extended": lambda path: path.write_bytes(path.read_bytes() + bytes(64)),
     "header": lambda path: flip(path, 0),
+    "middle": lambda path: flip(path, path.stat().st_size // 2),
     "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
 }
 
@@ -59,7 +60,7 @@ def table_of(store, source, order):
 
 
 def index_of(store, name):
-    return store.path / store._state.model(name).folder / "index.bin"
+    return store._state.model(name).path(store.path)
 
 
 def assert_one_message(outcome, *parts):
@@ -94,12 +95,77 @@ def test_a_damaged_index_is_rebuilt_or_refused(store, harm, cli):
     assert (store.verify(), leftovers(store)) == ([], [])
 
 
-def test_every_byte_of_the_trailer_is_checked(store):
-    for at in range(-TRAILER_BYTES - 8, 0):
-        flip(index_of(store, "named"), at)
-        with pytest.raises(DamagedStoreError):
+@contextmanager
+def changed_byte(path, generator):
+    content = path.read_bytes()
+    changed = bytearray(content)
+    changed[generator.randrange(len(content))] ^= generator.randrange(1, 256)
+    path.write_bytes(changed)
+    yield
+    path.write_bytes(content)
+
+
+def test_a_thousand_changed_bytes_in_a_model_are_refused(store, tmp_path):
+    generator, loose = random.Random(1), tmp_path / "lm.ngram"
+    store.export(loose)
+    for _ in range(1000):
+        with changed_byte(index_of(store, "named"), generator), pytest.raises(DamagedStoreError):
             store.model("named")
-        flip(index_of(store, "named"), at)
+        with changed_byte(loose, generator), pytest.raises(InputError, match=r"lm\.ngram"):
+            ngramdb.load(loose)
+
+
+def test_a_thousand_changed_bytes_in_count_tables_are_refused(store, tmp_path):
+    generator, tables = random.Random(2), sorted(store.path.glob("segments/*/*/*"))
+    questions = [
+        lambda: store.count("w0 w1"),
+        lambda: store.count_many(["w0 w1"]),
+        lambda: store.sql("FROM ngrams_3").fetchall(),
+        lambda: store.search("w0 *"),
+        lambda: store.schema(),
+        lambda: store.stats(),
+        lambda: store.export_counts(tmp_path / "counts"),
+    ]
+    for _ in range(1000):
+        table = generator.choice(tables)
+        with changed_byte(table, generator), pytest.raises(DamagedStoreError, match=table.name):
+            generator.choice(questions)()
+
+
+def test_files_are_read_once_and_again_after_any_change(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(checksums, "LEAST_REMEMBERED_BYTES", 0)
+    read, problem_with = [], checksums.problem_with
+    monkeypatch.setattr(checksums, "problem_with", lambda *a: read.append(a) or problem_with(*a))
+    store.train("new").export(loose := tmp_path / "lm.ngram")
+    assert len(read) == sum(len(segment.files) for segment in store._state.segments)
+    ngramdb.load(loose)
+    read.clear()
+    assert ngramdb.load(loose).score("w1") == store.model("new").score("w1")
+    assert ngramdb.open(store.path).count("I am") == 4
+    assert read == []
+    for path, use in [
+        (loose, lambda: ngramdb.load(loose)),
+        (index_of(store, "new"), lambda: store.model("new")),
+        (table_of(store, "sam", 2), lambda: ngramdb.open(store.path).count("I am")),
+    ]:
+        before = path.stat()
+        flip(path, before.st_size // 2)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        with pytest.raises(ngramdb.NgramdbError, match=path.name):
+            use()
+
+
+def test_a_cache_folder_that_cannot_be_written_changes_nothing(store, monkeypatch):
+    monkeypatch.setattr(checksums, "LEAST_REMEMBERED_BYTES", 0)
+    monkeypatch.setattr(checksums, "stamp_folder", lambda: store.path / "catalog.sqlite" / "cache")
+    assert store.count("I am") == 4
+
+
+def test_a_damaged_copy_of_the_dev_text_is_not_tuned_on(store, tmp_path):
+    model = store.train(dev=write_lines(tmp_path / "dev.txt", SAM))
+    flip(model.path.with_name("dev.txt"), 5)
+    with pytest.raises(DamagedStoreError, match=r"dev\.txt is altered"):
+        store.model()
 
 
 @pytest.mark.parametrize("harm", HARMS)

@@ -87,7 +87,7 @@ class Trial:
             with pytest.raises(StoreError):
                 ngramdb.open(self.path)
         with ngramdb.open_or_create(self.path, 2) as store:
-            with store._write() as (transaction, _):
+            with store._write({}) as transaction:
                 transaction.commit()
             assert leftovers(store) == []
         assert list(self.path.parent.glob("t/*")) == []

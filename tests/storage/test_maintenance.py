@@ -90,7 +90,7 @@ def test_only_the_default_model_follows_a_drop(make_store, caplog):
 
 def test_drop_needs_one_thing_that_exists(make_store, cli):
     store = make_store(SAM)
-    size = store.train("m").index.size
+    size = store.train("m").path.stat().st_size
     for options in ({}, {"source": "main", "model": "m"}):
         with pytest.raises(OptionError, match="one of"):
             store.drop(**options)

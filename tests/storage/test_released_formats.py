@@ -1,22 +1,47 @@
-"""Each `format-N` folder is a store as that format's first release wrote it. Never rewrite one."""
+"""Each `format-N…` folder is a store as that format's release wrote it. Never rewrite one."""
 
+import os
 import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
 import ngramdb
+from ngramdb.errors import DamagedStoreError, InputError
 from ngramdb.storage.catalog import FORMAT_VERSION
 from tests.reference import SAM, Reference, count_ngrams
+from tests.stores import Child, leftovers, make_read_only
 
 LINES = [*SAM, *(f"Sam likes {word}" for word in [*"abcdefghijk", "extraordinarily-long-word"])]
+LETTERS = ["a b a c", "a a b", "c a b b", "a c", "b a a c a", "a b c"]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_stored_store_opens_whole_and_grows(tmp_path, version):
-    path = shutil.copytree(Path(__file__).with_name(f"format-{version}"), tmp_path / "store")
-    with ngramdb.open(path) as store:
+def copy_of(name, folder):
+    return shutil.copytree(Path(__file__).with_name(name), Path(folder, "store"))
+
+
+def format_of(path):
+    with closing(sqlite3.connect(path / "catalog.sqlite")) as connection:
+        return connection.execute("SELECT format_version FROM settings").fetchone()[0]
+
+
+def check_models(store):
+    """Those of `format-1-models`, in which the word `a` has several blocks."""
+    texts = [*LETTERS, "c c z a"]
+    for name, method in (("named", "witten-bell"), ("mixed", "witten-bell"), ("laplace",) * 2):
+        expected = list(map(Reference(LETTERS, 3, method).score, texts))
+        assert store.model(name).score_many(texts) == approx(expected, abs=1e-5)
+    assert store.model("imported").score("A z") == -0.25 - 0.125 - 0.5
+    assert store.verify() == []
+    return True
+
+
+def test_a_store_opens_whole_and_grows(tmp_path):
+    with ngramdb.open(copy_of("format-1", tmp_path)) as store:
         assert store.verify() == []
         counts = count_ngrams(LINES, 3)
         assert store.count_many(list(map(" ".join, counts))).tolist() == list(counts.values())
@@ -26,3 +51,52 @@ def test_a_stored_store_opens_whole_and_grows(tmp_path, version):
         assert store.model().score_many(texts) == approx(scores)
         store.ingest_texts(["Sam likes ham"])
         assert store.count("Sam likes") == 13
+
+
+def test_reading_changes_nothing_and_the_first_write_upgrades(tmp_path):
+    with ngramdb.open(copy_of("format-1-models", tmp_path)) as store:
+        check_models(store)
+        before = store.info(), store.model().parameters
+        assert format_of(store.path) == 1
+        store.ingest_texts(LETTERS, source="more")
+        assert format_of(store.path) == FORMAT_VERSION
+        check_models(store)
+        store.drop(source="more")
+        assert store.info() == before[0]
+        assert store.model().parameters == approx(before[1])  # from its own dev text and word list
+        assert store.model().vocabulary == ["<unk>", "<s>", "</s>", "a", "b"]
+        assert leftovers(store) == []
+
+
+def test_a_read_only_store_opens_whole(tmp_path):
+    def read(pipe):
+        make_read_only(path)
+        with ngramdb.open(path) as store:
+            return check_models(store), store.count("a b"), os.access(path, os.W_OK)
+
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        path = copy_of("format-1-models", folder)
+        with ngramdb.open(path) as store:  # loads what the other user may not be able to read
+            check_models(store), store.count("a b")
+        assert Child(read).result() == (True, 4, False)
+
+
+def test_its_models_travel_and_serve_new_ones(tmp_path):
+    with ngramdb.open(copy_of("format-1-models", tmp_path)) as store:
+        old = store.model("named")
+        old.export(tmp_path / "lm.ngram")
+        old.export(tmp_path / "lm.arpa")
+        for new in (
+            ngramdb.load(tmp_path / "lm.ngram"),
+            store.import_arpa(tmp_path / "lm.arpa", "new"),
+            store.prune("named", "new", 0),
+        ):
+            assert new.score_many(LETTERS) == approx(old.score_many(LETTERS), abs=1e-5)
+        with pytest.raises(InputError, match="Export its model"):
+            ngramdb.load(old.path)
+        content = old.path.read_bytes()
+        old.path.unlink()
+        old.path.write_bytes(content[:600] + bytes([content[600] ^ 1]) + content[601:])
+        with pytest.raises(DamagedStoreError, match="altered"):
+            store.model("named")

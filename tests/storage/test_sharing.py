@@ -13,10 +13,16 @@ import pytest
 import ngramdb
 from ngramdb.errors import StoreError
 from tests.reference import SAM, count_ngrams, random_lines
-from tests.stores import Child, checksums, leftovers, stored_counts, with_continuations
+from tests.stores import (
+    Child,
+    checksums,
+    leftovers,
+    make_read_only,
+    stored_counts,
+    with_continuations,
+)
 
 LINES = random_lines(1)
-NOBODY = 65534
 
 
 @pytest.fixture
@@ -169,8 +175,7 @@ def test_a_read_only_store_serves_every_read(path):
         return answers(store), scores, store.verify(), (output / "counts.txt").read_text()
 
     def read_without_rights(pipe):
-        if os.geteuid() == 0:  # root ignores permissions
-            os.setuid(NOBODY)
+        make_read_only(folder / "store")
         with ngramdb.open(folder / "store") as store:
             with pytest.raises(StoreError, match="Cannot write"):
                 store.drop(model="bigrams")
@@ -181,8 +186,6 @@ def test_a_read_only_store_serves_every_read(path):
         folder.chmod(0o777)
         store.ingest_texts(SAM)  # so that the default model is out of date
         shutil.copytree(path, folder / "store")
-        for entry in [folder / "store", *(folder / "store").rglob("*")]:
-            entry.chmod(0o555 if entry.is_dir() else 0o444)
         expected = read(store, folder / "ours")
         assert Child(read_without_rights).result() == expected
         assert sorted(path.name for path in folder.iterdir()) == ["ours", "store", "theirs"]

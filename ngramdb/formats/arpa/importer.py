@@ -4,7 +4,6 @@ A line gives a probability to its n-gram's context, and a backoff weight to the 
 context. The second travels as an entry of the next order, whose last word is the spare id.
 """
 
-import shutil
 from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
@@ -16,13 +15,15 @@ from ngramdb.building.builder import Batch, Builder, Entries, Stashed, Table
 from ngramdb.errors import log
 from ngramdb.formats.arpa.parser import LINE, LOG_BACKOFF, LOG_PROB
 from ngramdb.formats.arpa.reader import ArpaFile, Piece
-from ngramdb.models import rows
-from ngramdb.models.index import INDEX_FILE, Index
+from ngramdb.models.file import ModelFile
+from ngramdb.models.interface import ABSENT, BackoffModel
 from ngramdb.models.levels import Level
+from ngramdb.models.trie.model import Trie
 from ngramdb.runtime.paths import STANDARD_STREAM
 from ngramdb.runtime.progress import progress
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.special import EOS, SPECIAL_WORDS, UNK
+from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary
 
 ABSENT_LOG_PROB = -100.0
@@ -32,8 +33,8 @@ NO_LINE = 0
 
 
 class Importer:
-    def __init__(self, file: ArpaFile, builder: Builder) -> None:
-        self._file, self._builder = file, builder
+    def __init__(self, file: ArpaFile, tokenizer: Tokenizer, builder: Builder) -> None:
+        self._file, self._builder = file, builder.described("imported", tokenizer)
         self._batches: list[Batch] = []
         self._absent_contexts: list[Stashed] = []
 
@@ -43,18 +44,17 @@ class Importer:
         if not self._absent_contexts:
             return record
         # Their probabilities are those that backing off gives, so a first model must supply them.
-        folder = self._builder.transaction.root / record.folder
-        draft = Index(folder / INDEX_FILE, record.files[INDEX_FILE].size)
-        fill_in = partial(self._fill_in, draft)
+        path = record.path(self._builder.root)
+        fill_in = partial(self._fill_in, Trie(ModelFile(path, record)))
         for batches in self._builder.resources.map(fill_in, self._absent_contexts):
             self._batches += batches
-        shutil.rmtree(folder)
+        path.unlink()
         return self._build()
 
     def _build(self) -> ModelRecord:
         order = len(self._file.counts)
         return self._builder.build(
-            self._vocabulary, self._unigram_log_probs, self._batches, self._make_levels, {}, order
+            self._vocabulary, self._unigram_log_probs, self._batches, self._make_levels, order
         )
 
     def _read_file(self) -> None:
@@ -136,15 +136,15 @@ class Importer:
         contexts = level.contexts.take(needed, axis=1)
         return Level(contexts, starts, level.words[ngrams], log10s[ngrams], log_backoffs[needed])
 
-    def _fill_in(self, draft: Index, absent: Stashed) -> list[Batch]:
+    def _fill_in(self, draft: BackoffModel, absent: Stashed) -> list[Batch]:
         """Lines for contexts that are not n-grams, and in turn for their own contexts."""
         words, batches = np.array(absent()).T, []
         while len(words):
             cells = np.full((words.shape[1] - LOG_PROB, len(words)), NO_LINE, np.uint32)
             cells[:LOG_PROB] = words.T
-            cells.view(np.float32)[LOG_PROB] = rows.log_probs_of(draft, words)
+            cells.view(np.float32)[LOG_PROB] = draft.log_probs(words)
             batches += self._stash(cells)
-            words = words[rows.slots_of(draft, words[:, :-1]) == rows.ABSENT, :-1]
+            words = words[draft.slots(words[:, :-1]) == ABSENT, :-1]
         return batches
 
 

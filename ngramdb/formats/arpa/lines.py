@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
-from ngramdb.runtime.kernels import inline, kernel, pointer
+from ngramdb.runtime.kernels import Address, inline, kernel, leading_zeros, pointer
 
 TAB, LF, SPACE, MINUS, POINT, ZERO = b"\t\n -.0"
 LOG_ZERO = -99.0
@@ -31,7 +30,7 @@ def _eight_digits(number: int) -> Any:
 
 
 @inline
-def _put_number(at: int, value: float) -> int:
+def _put_number(at: Address, value: float) -> Address:
     """Write the fewest digits that give the float32 back, and return the next address."""
     size = float(abs(np.float64(value)))
     if size < SMALLEST:
@@ -54,7 +53,7 @@ def _put_number(at: int, value: float) -> int:
         digits, whole = 10**8, whole + 1
     first = digits // 10**8
     rest = _eight_digits(digits - first * 10**8)
-    count = 9 - (leading_zeros(rest) >> 3)  # type: ignore[call-arg]
+    count = 9 - (leading_zeros(rest) >> 3)
     text, start = pointer(at, np.uint8), 2 - min(whole, 1)
     pointer(at, np.int64)[0] = pointer(at, np.int64)[1] = ZEROS
     text[start] = ZERO + first

@@ -59,14 +59,13 @@ def _read_number(text: Any, at: int, limit: int) -> tuple[int, float]:
 
 @kernel
 def parse_lines(
-    content: Any, line: int, slots: Any, ends: Any, letters: Any, ids: Any, cells: Any
+    content: Any, line: int, table: words.Table, ids: Any, cells: Any
 ) -> tuple[int, int, int, int]:
-    """Read lines that end in LF into `cells`, and look up words in a vocabulary's three arrays.
+    """Read lines that end in LF into `cells`, and look up words in a vocabulary's table.
 
     `cells` has a row for the `ids` of each word in turn, then LOG_PROB, LOG_BACKOFF and LINE.
     Returns the n-grams read, what is wrong if not SOUND, and the line and byte where it is.
     """
-    table = words.table_of(slots, ends, letters)
     text, limit = pointer(content.ctypes.data, np.uint8), len(content)
     log10s = cells.view(np.float32)
     at = count = 0

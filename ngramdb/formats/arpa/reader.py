@@ -100,9 +100,7 @@ class ArpaFile:
         order, line, text = piece
         cells = np.empty((order - parser.LOG_PROB, buffers.count_lines(text)), np.uint32)
         content = np.frombuffer(text, np.uint8)
-        count, flaw, line, at = parser.parse_lines(
-            content, line, known.slots, known.ends, known.letters, ids, cells
-        )
+        count, flaw, line, at = parser.parse_lines(content, line, known.table, ids, cells)
         if flaw != parser.SOUND:
             rest = text[at : text.index(b"\n", at)][:60]
             field, shown = (

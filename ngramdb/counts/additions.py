@@ -1,0 +1,103 @@
+"""Adds files or strings to a source, each content once, in one commit."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from ngramdb.counts.ingest import Chunk, TextCounter
+from ngramdb.counts.rollup import Destination
+from ngramdb.errors import InputError, log
+from ngramdb.files.corpus import Corpus
+from ngramdb.files.strings import string_blocks
+from ngramdb.storage.folder import Transaction
+from ngramdb.storage.records import Input
+
+
+@dataclass(frozen=True)
+class IngestSummary:
+    """What one ingest added."""
+
+    source: str
+    sentences: int
+    words: int
+    files: int
+    skipped_files: int
+    """Files whose content the source already held."""
+    skipped_records: int
+    nfc_changed: bool
+    """Whether Unicode normalization respelt any word."""
+
+
+def add_files(
+    transaction: Transaction, corpus: Corpus, source: str, allow_duplicates: bool
+) -> IngestSummary:
+    digests = [xxhash.xxh3_128() for _ in corpus.readers]
+
+    def hashed_blocks() -> Iterator[tuple[int, bytes]]:
+        for file, block in corpus.blocks("Reading"):
+            digests[file].update(block)
+            yield file, block
+
+    counter, chunks = TextCounter(transaction), defaultdict(list)
+    for file, chunk in counter.tokenize(hashed_blocks()):
+        chunks[file].append(chunk)
+    tokens = [sum(chunk.tokens for chunk in chunks[file]) for file in range(len(digests))]
+    corpus.require_text(tokens)
+    offered = {
+        file: Input(source, digests[file].hexdigest(), recorded_path(reader.path))
+        for file, reader in enumerate(corpus.readers)
+        if tokens[file]
+    }
+    new = offered if allow_duplicates else not_yet_held(offered, transaction.state.inputs)
+    added = [chunk for file in new for chunk in chunks[file]]
+    counted = _commit(transaction, counter, source, added, new.values()) if new else (0, 0)
+    skipped_files, respelt = len(offered) - len(new), any(chunk.nfc_changed for chunk in added)
+    return IngestSummary(source, *counted, len(new), skipped_files, corpus.skipped, respelt)
+
+
+def add_texts(transaction: Transaction, texts: Iterable[str], source: str) -> IngestSummary:
+    counter = TextCounter(transaction)
+    blocks = ((0, block) for block in string_blocks(texts, counter.tokenizer))
+    chunks = [chunk for _, chunk in counter.tokenize(blocks)]
+    if not any(chunk.tokens for chunk in chunks):
+        raise InputError("The texts are empty: they have no words to count.")
+    counted = _commit(transaction, counter, source, chunks, ())
+    return IngestSummary(source, *counted, 0, 0, 0, any(chunk.nfc_changed for chunk in chunks))
+
+
+def _commit(
+    transaction: Transaction,
+    counter: TextCounter,
+    source: str,
+    chunks: list[Chunk],
+    inputs: Iterable[Input],
+) -> tuple[int, int]:
+    """Returns the sentences and words that were added."""
+    segment = counter.count(chunks, Destination.within(transaction, source))
+    transaction.add_segment(segment, inputs)
+    return segment.sentences, segment.words
+
+
+def recorded_path(path: Path) -> str:
+    shown = path.resolve() if path.is_file() else path
+    return str(shown).encode(errors="backslashreplace").decode()
+
+
+def not_yet_held(offered: dict[int, Input], held: Iterable[Input]) -> dict[int, Input]:
+    known = {(entry.source, entry.digest) for entry in held}
+    new = {}
+    for file, entry in offered.items():
+        if (entry.source, entry.digest) in known:
+            log.warning(
+                "Skipped %s: its content is already in source %r. "
+                "Use `--allow-duplicates` to count it again.",
+                "standard input" if entry.path == "-" else entry.path,
+                entry.source,
+            )
+        else:
+            known.add((entry.source, entry.digest))
+            new[file] = entry
+    return new

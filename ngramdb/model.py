@@ -1,0 +1,88 @@
+"""The public handle on a model, from a store or from a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Unpack
+
+from ngramdb.files.options import ReadKeywords, ReadOptions
+from ngramdb.models.text_model import TextModel
+from ngramdb.options import ScoreOptions
+from ngramdb.runtime.paths import AnyPath, Paths
+from ngramdb.runtime.resources import ResourceOptions, Resources
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from ngramdb.evaluation.filter.requests import ScoreSummary
+
+
+class Model(TextModel):
+    """It scores, predicts and samples text, and works on files."""
+
+    def export(
+        self,
+        path: AnyPath,
+        unk: str | None = None,
+        words: AnyPath | None = None,
+        *,
+        format: str | None = None,
+        **resources: Unpack[ResourceOptions],
+    ) -> None:
+        """Write it in the format that the extension names, or else as ARPA; `-` is standard output.
+
+        `unk` renames the unknown word. `words` is a file for the vocabulary, one word a line.
+        """
+        from ngramdb.formats.model_files import export
+
+        export(self.using(**resources), path, format, unk, words)
+
+    def score_files(
+        self,
+        paths: Paths,
+        *,
+        output: AnyPath | None = None,
+        minus: Model | None = None,
+        **options: Unpack[ScoreOptions],
+    ) -> pa.Table | ScoreSummary:
+        """A row for each record, in order: its fields, `log10_prob tokens oov perplexity`.
+
+        With `output`, the rows are streamed to that JSON Lines or Parquet file instead. `minus`
+        adds `cross_entropy_difference`: bits a token, less those under that model.
+        """
+        from ngramdb.evaluation.filter.requests import score_files
+
+        return score_files(self, minus, paths, output, options)
+
+    def score_batches(
+        self,
+        paths: Paths,
+        *,
+        same_columns: bool = False,
+        minus: Model | None = None,
+        **options: Unpack[ScoreOptions],
+    ) -> Iterator[pa.Table]:
+        """The rows of `score_files`, in bounded memory.
+
+        Each batch has the fields of its own records. With `same_columns` it has those of all, which
+        for JSON Lines or several tables means that everything is read before the first comes.
+        """
+        from ngramdb.evaluation.filter.requests import score_batches
+
+        return score_batches(self, minus, paths, same_columns, options)
+
+    def rerank(self, path: AnyPath, **reading: Unpack[ReadKeywords]) -> pa.Table:
+        """The best of the `candidates` in each object of a JSON Lines file.
+
+        `correct` is null for an item without an `answer`; its mean is the accuracy.
+        """
+        from ngramdb.evaluation.candidates import rerank
+
+        return rerank(self, path, ReadOptions(**reading))
+
+
+def load(path: AnyPath, **resources: Unpack[ResourceOptions]) -> Model:
+    """Open a model file."""
+    from ngramdb.formats.model_files import open_file
+
+    return Model.from_file(open_file(path), Resources().updated(**resources))

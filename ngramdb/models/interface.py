@@ -1,0 +1,132 @@
+"""What anything that gives probabilities must do. All else reaches a model through this.
+
+Words are ids of the model's `words`, and every probability and weight is a log10.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ngramdb.models.file import ModelFile
+from ngramdb.models.words import Stream, Words
+from ngramdb.storage.records import MAX_ORDER
+from ngramdb.text.special import WordId
+
+LN_10 = float(np.log(10))
+SHORT_BYTES = 2000
+"""The longest text that a `short_scorer` takes."""
+ABSENT = 0
+"""The slot of an n-gram that a model does not list."""
+
+State = bytearray
+"""What a model remembers of the words so far. Equal states score any ending alike."""
+STATE_BYTES = 4 * MAX_ORDER
+"""Room for a length and the words of the longest context."""
+
+
+class LanguageModel(ABC):
+    """Safe to share between threads. It pickles as a reference to its file."""
+
+    order: int
+    words: Words
+    file: ModelFile
+
+    @abstractmethod
+    def score(self, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
+        """Each token's probability, and the order of the n-gram that gave it, as float64 and int8.
+
+        No document bears on another. A token that is only context gets 0.
+        """
+
+    @abstractmethod
+    def step(self, before: State, word: WordId, after: State) -> tuple[float, int]:
+        """`score` for one word, without allocating. It overwrites `after`, which may be `before`.
+
+        As in KenLM, `<s>` costs only the backoff weights on the way down to it.
+        """
+
+    @abstractmethod
+    def distribution(self, context: np.ndarray) -> np.ndarray:
+        """The probability of each word after some uint32 ids."""
+
+    def new_state(self) -> State:
+        """With no words before."""
+        return State(STATE_BYTES)
+
+    # The rest follows from the above. A layout overrides what it can do faster.
+
+    def short_scorer(self) -> Callable[[bytes, bool, bool], float]:
+        """A function of verbatim text, `bos` and `eos` that gives the total."""
+        return lambda *text: float(self.score(self.words.encode_one(*text))[0].sum())
+
+    def log_probs(self, ngrams: np.ndarray) -> np.ndarray:
+        """The probability of each row's last word after the others."""
+        stream = Stream.of_rows(ngrams)
+        return self.score(stream)[0][stream.bounds[1:] - 1]
+
+    def top_words(
+        self, context: np.ndarray, limit: int, first_word: WordId
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The likeliest ids from `first_word` up, and their probabilities. Ties go by id."""
+        return best_of(self.distribution(context), np.arange(first_word, len(self.words)), limit)
+
+    def draw(self, ids: np.ndarray, length: int, first_word: WordId, seed: np.ndarray) -> int:
+        """Add sampled words to the first `length` ids, up to EOS, and return the new length.
+
+        It may stop at any point: the sampler then draws a word from the `distribution`.
+        """
+        return length
+
+
+def best_of(log_probs: np.ndarray, ids: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    scores = log_probs[ids]
+    least = np.partition(scores, -limit)[-limit] if limit < len(ids) else -np.inf
+    ids = ids[(scores >= least) & (scores > -np.inf)]
+    ids = ids[np.argsort(-log_probs[ids], kind="stable")[:limit]]
+    return ids, log_probs[ids]
+
+
+@dataclass(frozen=True)
+class BackoffRule:
+    """What a model does where its tables have no entry."""
+
+    unseen_backoff: float = 0.0
+    """The backoff weight of a context that was never seen."""
+    skips_lower_orders: bool = False
+    """Back off straight to the uniform distribution."""
+
+
+class Rows(NamedTuple):
+    """N-grams of one order. Those of a context are adjacent; otherwise they are in no order."""
+
+    words: np.ndarray
+    """uint32 ids, a row for each n-gram, w1 first."""
+    log_probs: np.ndarray
+    """float32."""
+    slots: np.ndarray
+    """A number for each n-gram, unique in the model and below its `slot_count`."""
+
+
+class BackoffModel(LanguageModel):
+    """A model that is a list of n-grams, and so can be exported, mixed and pruned."""
+
+    rule: BackoffRule
+    slot_count: int
+
+    @abstractmethod
+    def blocks(self, order: int) -> list[int]:
+        """The parts, each small enough for memory, that hold every n-gram of an order once."""
+
+    @abstractmethod
+    def ngrams(self, order: int, block: int) -> Rows: ...
+
+    @abstractmethod
+    def log_backoffs(self, contexts: np.ndarray) -> np.ndarray:
+        """The float32 backoff weight of each row."""
+
+    @abstractmethod
+    def slots(self, ngrams: np.ndarray) -> np.ndarray:
+        """The slot of each row, or ABSENT."""

@@ -1,0 +1,270 @@
+"""A model with its tokenizer, which scores, predicts and samples text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack
+
+import numpy as np
+
+from ngramdb.errors import InputError, OptionError
+from ngramdb.files.options import ReadKeywords, ReadOptions
+from ngramdb.models.file import ModelFile
+from ngramdb.models.interface import LN_10, SHORT_BYTES, BackoffModel, LanguageModel, best_of
+from ngramdb.models.sampler import Sampler
+from ngramdb.models.scores import (
+    LOG10_PROB,
+    TOKENS,
+    TOTALS,
+    Evaluation,
+    Scores,
+    TokenScore,
+    perplexity_of,
+)
+from ngramdb.models.trie.model import Trie
+from ngramdb.runtime.resources import ResourceOptions, Resources
+from ngramdb.storage.records import ModelRecord
+from ngramdb.text.special import BOS, SPECIAL_WORDS, UNK
+from ngramdb.text.tokenizers import Tokenizer
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from ngramdb.runtime.paths import Paths
+
+    Texts: TypeAlias = Iterable[str] | pa.Array | pa.ChunkedArray
+
+Context = str | Sequence[str]
+"""Text, or its tokens. It is taken as given: write `<s>` for the start of a sentence."""
+TASK_BYTES = 2**18
+SCORING_BYTES = 8
+"""Peak memory for each byte of text."""
+
+
+LAYOUTS: dict[str, Callable[[ModelFile], LanguageModel]] = {"trie": Trie}
+
+
+class TextModel:
+    """Safe to share between threads. It pickles as a reference to its file."""
+
+    def __init__(self, layout: LanguageModel, record: ModelRecord, resources: Resources) -> None:
+        self.layout, self.record, self.resources = layout, record, resources.local()
+        self.tokenizer = Tokenizer(**record.tokenizer)
+        self.name, self.order, self.smoothing = record.name, record.order, record.smoothing
+        self.ngrams, self.parameters, self.path = record.ngrams, record.parameters, layout.file.path
+
+    @classmethod
+    def from_file(cls, file: ModelFile, resources: Resources) -> Self:
+        if file.layout not in LAYOUTS:
+            raise InputError(f"{file.path} has a newer layout. Upgrade ngramdb to open it.")
+        return cls(LAYOUTS[file.layout](file), file.record, resources)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.layout, self.record, self.resources)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: order {self.order}, {self.smoothing}>"
+
+    def __contains__(self, word: str) -> bool:
+        return self.layout.words.id_of(self.tokenizer.fold(word).encode()) != UNK
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        """Its words, beginning with `<unk>`, `<s>` and `</s>`."""
+        return list(self.layout.words.spellings.to_pylist())
+
+    def summary(self) -> dict[str, Any]:
+        """Its name, size and method, and the values that were chosen or estimated for it."""
+        facts = {"model": self.name, "order": self.order, "smoothing": self.smoothing}
+        return facts | {"ngrams": self.ngrams} | self.parameters
+
+    def log10_prob(self, word: str, context: Context = "") -> float:
+        return float(self.layout.log_probs(self.ngram_ids(word, context)[None])[0])
+
+    def prob(self, word: str, context: Context = "") -> float:
+        return float(10 ** self.log10_prob(word, context))
+
+    def score(self, text: str, bos: bool = True, eos: bool = True) -> float:
+        """The log10 probability of a text. Each line is a sentence; an empty text scores 0."""
+        content = self.tokenizer.normalize(text).encode()
+        if len(content) <= SHORT_BYTES:
+            return self._score_short(content, bos, eos)
+        return float(self._scores(content, bos, eos).totals()[LOG10_PROB, 0])
+
+    def full_scores(self, text: str, bos: bool = True, eos: bool = True) -> list[TokenScore]:
+        scores = self._scores(self.tokenizer.normalize(text).encode(), bos, eos)
+        return list(map(TokenScore, *(column.tolist() for column in scores.by_token())))
+
+    def perplexity(self, text: str, bos: bool = True, eos: bool = True) -> float:
+        """NaN for an empty text."""
+        self.require_probabilities()
+        totals = self._scores(self.tokenizer.normalize(text).encode(), bos, eos).totals()
+        return float(perplexity_of(totals[LOG10_PROB, 0], totals[TOKENS, 0]))
+
+    def score_many(self, texts: Texts, bos: bool = True, eos: bool = True) -> np.ndarray:
+        """`score` of each text, on all cores."""
+        return self.totals(texts, bos, eos)[LOG10_PROB].copy()
+
+    def totals(self, texts: Texts, bos: bool = True, eos: bool = True) -> np.ndarray:
+        """`Scores.totals`, with a column for each text."""
+        from ngramdb.text.buffers import unpack
+
+        def work(part: np.ndarray) -> np.ndarray:
+            return Scores(self.layout, self.layout.words.encode(text, part, bos, eos)).totals()
+
+        text, offsets = unpack(self.tokenizer.normalize_array(texts))
+        if offsets[-1] - offsets[0] < 2 * TASK_BYTES:
+            return work(offsets)
+        cuts = offsets.searchsorted(np.arange(offsets[0] + TASK_BYTES, offsets[-1], TASK_BYTES))
+        bounds = sorted({0, *cuts.tolist(), len(offsets) - 1})
+        parts = [offsets[start : end + 1] for start, end in pairwise(bounds)]
+        return np.concatenate(list(self.resources.map(work, parts)), axis=1)
+
+    def evaluate(
+        self,
+        paths: Paths,
+        *,
+        bos: bool = True,
+        eos: bool = True,
+        **reading: Unpack[ReadKeywords],
+    ) -> Evaluation:
+        """The perplexity of files, which are streamed."""
+        from ngramdb.files.corpus import Corpus
+
+        self.require_probabilities()
+        corpus = Corpus(paths, self.tokenizer, ReadOptions(**reading))
+
+        def work(labelled: tuple[int, bytes]) -> tuple[int, np.ndarray]:
+            text, _ = self.tokenizer.normalize_block(labelled[1])
+            return labelled[0], self._scores(text, bos, eos).totals()[:, 0]
+
+        totals = np.zeros((len(corpus.readers), TOTALS))
+        blocks = corpus.blocks("Scoring")
+        for file, part in self.resources.map(work, blocks, cost=_scoring_memory):
+            totals[file] += part
+        corpus.require_text(totals[:, TOKENS])
+        return Evaluation.from_totals(totals.sum(axis=0))
+
+    def distribution(self, context: Context = "") -> np.ndarray:
+        """The probability of each word of `vocabulary`."""
+        return np.exp(LN_10 * self.layout.distribution(self._context_ids(context)))
+
+    def predict(
+        self, context: Context = "", limit: int = 10, prefix: str = ""
+    ) -> list[tuple[str, float]]:
+        """The likeliest next words, which may include `</s>` and `<unk>`."""
+        if limit < 1:
+            raise OptionError(f"`--limit` must be at least 1, not {limit}.")
+        words, context_ids = self.layout.words, self._context_ids(context)
+        if prefix:
+            import pyarrow.compute as pc
+
+            matches = pc.starts_with(words.spellings, self.tokenizer.fold(prefix))
+            candidates = np.from_dlpack(pc.indices_nonzero(matches)).astype(np.int64)
+            ids, log_probs = best_of(self.layout.distribution(context_ids), candidates, limit)
+        else:
+            ids, log_probs = self.layout.top_words(context_ids, limit, UNK)
+        return list(zip(words.spell(ids), (10**log_probs).tolist(), strict=True))
+
+    def sample(
+        self,
+        count: int = 1,
+        *,
+        prompt: str = "",
+        seed: int | None = None,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        greedy: bool = False,
+        max_words: int = 100,
+        allow_unk: bool = False,
+    ) -> list[str]:
+        """Sentences that begin with `prompt`, and go on for at most `max_words`."""
+        if count < 0:
+            raise OptionError(f"`--count` must be 0 or more, not {count}.")
+        top_k = 1 if greedy else top_k
+        sampler = Sampler(self.layout, seed, temperature, top_k, top_p, max_words, allow_unk)
+        tokens = self.tokenizer.split(prompt)
+        start, words = SPECIAL_WORDS[BOS], self.layout.words
+        context = words.ids(self._context_tokens([start, *tokens]) or [start])
+        shown = [token for token in tokens if token not in SPECIAL_WORDS[BOS:]]
+        return [
+            self.tokenizer.join(shown + words.spell(sampler.continue_from(context)))
+            for _ in range(count)
+        ]
+
+    def using(self, **resources: Unpack[ResourceOptions]) -> Self:
+        """The same model, with other limits on threads and memory."""
+        return type(self)(self.layout, self.record, self.resources.updated(**resources))
+
+    def ngram_ids(self, word: str, context: Context) -> np.ndarray:
+        """What the model conditions on, and then the word."""
+        return self.layout.words.ids([*self._context_tokens(context), self._one_token(word)])
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.smoothing != "stupid-backoff"
+
+    def require_probabilities(self) -> None:
+        if not self.has_probabilities:
+            raise OptionError(
+                f"Model {self.name!r} uses stupid backoff, whose scores are not probabilities, so "
+                "it has no perplexity. Use `score` or `rerank`, or choose another `--smoothing`."
+            )
+
+    @property
+    def listing(self) -> BackoffModel:
+        if not isinstance(self.layout, BackoffModel):
+            raise OptionError(f"Model {self.name!r} is not a list of n-grams. Choose another.")
+        return self.layout
+
+    def as_backoff(self, action: str) -> BackoffModel:
+        """The `listing`, unless its n-grams and their backoff weights leave something out."""
+        layout = self.listing
+        if layout.rule.skips_lower_orders:
+            cause = "it backs off straight to the uniform distribution, not to a shorter context"
+        elif unseen := layout.rule.unseen_backoff:
+            cause = f"it weights an unseen context by {10**unseen:.3g}, not by 1"
+        else:
+            return layout
+        raise OptionError(
+            f"Model {self.name!r} ({self.smoothing}) cannot be {action}, because ARPA's backoff "
+            f"form cannot express it: {cause}. Train one with the default `--smoothing`."
+        )
+
+    @cached_property
+    def _score_short(self) -> Callable[[bytes, bool, bool], float]:
+        return self.layout.short_scorer()
+
+    def _scores(self, text: bytes, bos: bool, eos: bool) -> Scores:
+        return Scores(self.layout, self.layout.words.encode_one(text, bos, eos))
+
+    def _context_ids(self, context: Context) -> np.ndarray:
+        return self.layout.words.ids(self._context_tokens(context))
+
+    def _context_tokens(self, context: Context) -> list[str]:
+        """The tokens that the model conditions on: its last few, since the last boundary."""
+        tokens = self.tokenizer.split(context) if isinstance(context, str) else list(context)
+        tokens = tokens[max(len(tokens) - self.order + 1, 0) :]
+        for at in range(len(tokens) - 1, -1, -1):
+            if tokens[at] in SPECIAL_WORDS[BOS:]:
+                return [SPECIAL_WORDS[BOS], *tokens[at + 1 :]]
+        return tokens
+
+    def _one_token(self, word: str) -> str:
+        """A word of the vocabulary as it stands, or else text that is one token."""
+        tokens = self.tokenizer.split(word)
+        if len(tokens) != 1 and self.layout.words.id_of(word.encode()) != UNK:
+            return word
+        if len(tokens) != 1:
+            raise OptionError(
+                f"{word!r} is {len(tokens)} tokens, not one. Give one word, and put the words "
+                "before it in the context; or use `score` for a whole text."
+            )
+        return tokens[0]
+
+
+def _scoring_memory(labelled: tuple[int, bytes]) -> int:
+    return SCORING_BYTES * len(labelled[1])

@@ -1,0 +1,99 @@
+"""The trie behind the model interface."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ngramdb.models.file import ModelFile
+from ngramdb.models.interface import ABSENT, BackoffModel, BackoffRule, Rows, State
+from ngramdb.models.trie import chain, descent, layout, rows
+from ngramdb.models.words import Stream, Words
+from ngramdb.runtime.kernels import Address, entry_point
+from ngramdb.text.special import WordId
+
+SHORT_LIST = 300
+"""Up to this many top words come from the runs; more, from the whole distribution."""
+
+
+class Trie(BackoffModel):
+    def __init__(self, file: ModelFile) -> None:
+        self.file = file
+        trailer = file.body[-8 * layout.TRAILER_FIELDS :].view(np.int64)
+        fields = self._fields = trailer.tolist()
+        self._address: Address = trailer.ctypes.data
+        self.order = fields[layout.ORDER]
+        ends = self._section(layout.WORD_ENDS, fields[layout.WORD_COUNT] + 1, np.int64)
+        self.words = Words(
+            self._section(layout.WORD_SLOTS, 2 * fields[layout.WORD_SLOT_COUNT], np.uint64),
+            ends,
+            self._section(layout.WORD_LETTERS, ends[-1], np.uint8),
+        )
+        unseen_backoff = float(trailer.view(np.float64)[layout.UNSEEN_BACKOFF])
+        self.rule = BackoffRule(unseen_backoff, fields[layout.UNIFORM] != 0)
+        self.slot_count = len(file.body) // layout.FOLLOWER_BYTES
+        self._keys = self._section(layout.BLOCK_KEYS, fields[layout.BLOCK_COUNT], np.int64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trie, (self.file,)
+
+    def score(self, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
+        return descent.score_stream(self._address, stream.ids, stream.history)
+
+    def step(self, before: State, word: WordId, after: State) -> tuple[float, int]:
+        return self._step(self._address, before, word, after)
+
+    def distribution(self, context: np.ndarray) -> np.ndarray:
+        return chain.distribution(self._address, context)
+
+    def short_scorer(self) -> Callable[[bytes, bool, bool], float]:
+        addresses = self._address, self.words.address
+        return partial(entry_point(descent.score_short, *addresses, b"", True, True), *addresses)
+
+    def log_probs(self, ngrams: np.ndarray) -> np.ndarray:
+        return self._look_up(descent.LOG_PROB, ngrams, 0)
+
+    def top_words(
+        self, context: np.ndarray, limit: int, first_word: WordId
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if limit > SHORT_LIST:
+            return super().top_words(context, limit, first_word)
+        return chain.top_words(self._address, context, limit, first_word)
+
+    def draw(self, ids: np.ndarray, length: int, first_word: WordId, seed: np.ndarray) -> int:
+        return chain.draw(self._address, ids, length, first_word, seed)
+
+    def blocks(self, order: int) -> list[int]:
+        keys = self._keys.tolist() if order > 1 else [0]
+        return [at for at, key in enumerate(keys) if order > 2 or not layout.shares_word(key)]
+
+    def ngrams(self, order: int, block: int) -> Rows:
+        if order == 1:
+            words = np.arange(len(self.words), dtype=np.uint32)[:, None]
+            return Rows(words, self.log_probs(words).astype(np.float32), self.slots(words))
+        keys = [*self._keys[block : block + 2].tolist(), len(self.words) << layout.WORD_BITS]
+        return rows.block_rows(self._address, block, layout.words_between(*keys[:2]), order)
+
+    def log_backoffs(self, contexts: np.ndarray) -> np.ndarray:
+        unseen = self.rule.unseen_backoff
+        if contexts.shape[1] >= self.order:
+            return np.full(len(contexts), unseen, np.float32)
+        return self._look_up(descent.LOG_BACKOFF, contexts, unseen).astype(np.float32)
+
+    def slots(self, ngrams: np.ndarray) -> np.ndarray:
+        if ngrams.shape[1] == 1:
+            first = self._fields[layout.UNIGRAMS] // layout.FOLLOWER_BYTES
+            return first + ngrams[:, 0].astype(np.int64)
+        return self._look_up(descent.SLOT, ngrams, ABSENT).astype(np.int64)
+
+    @cached_property
+    def _step(self) -> Callable[[Address, State, WordId, State], tuple[float, int]]:
+        return entry_point(chain.step, self._address, State(), 0, State())
+
+    def _look_up(self, goal: int, words: np.ndarray, missing: float) -> np.ndarray:
+        contiguous = np.ascontiguousarray(words, np.uint32)
+        return descent.look_up_rows(self._address, goal, contiguous, float(missing))
+
+    def _section(self, name: int, length: int, dtype: type) -> np.ndarray:
+        return np.frombuffer(self.file.body, dtype, length, self._fields[name])

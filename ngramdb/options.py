@@ -1,0 +1,44 @@
+"""The groups of keyword arguments that several methods take."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypedDict
+
+from ngramdb.files.options import ReadKeywords
+from ngramdb.runtime.paths import AnyPath, Paths
+from ngramdb.runtime.resources import ResourceOptions
+
+Sources = str | Iterable[str] | None
+
+
+class JobOptions(ReadKeywords, ResourceOptions, total=False):
+    """How to read text, and the limits on the work."""
+
+
+class Estimation(TypedDict, total=False):
+    """See docs/methods.md."""
+
+    k: float | None
+    discount: float | None
+    lambdas: Sequence[float] | None
+    dev: Paths | None
+    min_count: int | None
+    max_vocab: int | None
+    vocab: AnyPath | None
+
+
+class TrainOptions(Estimation, JobOptions, total=False):
+    """The options for reading text apply to `dev`."""
+
+
+class Filter(TypedDict, total=False):
+    per_token: bool
+    """Adds `token_scores`: each token with its `log10_prob`, `order` and `oov`."""
+    bos: bool
+    eos: bool
+    max_perplexity: float | None
+    keep_best: float | None
+    """The share of records to keep: by cross-entropy or, with `minus`, by its difference."""
+
+
+class ScoreOptions(Filter, JobOptions, total=False):
+    """What to add to each record, and which to keep."""

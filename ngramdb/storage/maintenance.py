@@ -1,0 +1,108 @@
+"""Describing and verifying a store, and dropping its parts."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ngramdb.errors import log
+from ngramdb.runtime.resources import Resources
+from ngramdb.storage.checksums import problem_with
+from ngramdb.storage.folder import Transaction
+from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, Segment, State, size_of
+
+
+@dataclass(frozen=True)
+class DropSummary:
+    kind: str
+    """`source` or `model`."""
+    name: str
+    bytes: int
+    """Freed once no reader needs them."""
+
+
+@dataclass(frozen=True)
+class Damage:
+    file: Path
+    problem: str
+    """`missing`, `truncated`, `altered` or `unreadable`."""
+    kind: str
+    """Whether it belongs to a `source` or a `model`."""
+    name: str
+
+
+def describe(state: State) -> dict[str, Any]:
+    rules = {name: value for name, value in state.tokenizer.items() if name != "definition"}
+    return {
+        "order": state.order,
+        "tokenizer": rules.pop("name"),
+        **rules,
+        **_text_size(state.segments_of(None)),
+        "sources": [_describe_source(name, state.segments_of(name)) for name in state.sources],
+        "models": [_describe_model(record) for record in state.models],
+    }
+
+
+def verify(root: Path, state: State, resources: Resources) -> list[Damage]:
+    owners = {segment.folder: ("source", segment.source) for segment in state.segments}
+    owners |= {model.folder: ("model", model.name) for model in state.models}
+
+    def damage(file: tuple[str, str]) -> Damage | None:
+        folder, name = file
+        problem = problem_with(root / folder / name, folders[folder][name])
+        return Damage(root / folder / name, problem, *owners[folder]) if problem else None
+
+    folders = state.folders
+    files = [(folder, name) for folder in folders for name in folders[folder]]
+    return list(filter(None, resources.local().map(damage, files, "Verifying")))
+
+
+def drop_source(transaction: Transaction, name: str) -> DropSummary:
+    state = transaction.state
+    dropped = state.segments_of(name)
+    transaction.commit(
+        segments=tuple(segment for segment in state.segments if segment.source != name),
+        inputs=tuple(entry for entry in state.inputs if entry.source != name),
+        models=_models_without_source(state, name),
+        counts_version=state.counts_version + 1,
+    )
+    return DropSummary("source", name, size_of(dropped))
+
+
+def drop_model(transaction: Transaction, name: str) -> DropSummary:
+    dropped = transaction.state.model(name)
+    transaction.commit(models=transaction.state.models_but(name))
+    return DropSummary("model", name, size_of([dropped]))
+
+
+def _text_size(segments: list[Segment]) -> dict[str, int]:
+    return {
+        "sentences": sum(segment.sentences for segment in segments),
+        "words": sum(segment.words for segment in segments),
+    }
+
+
+def _describe_source(name: str, segments: list[Segment]) -> dict[str, Any]:
+    return {
+        "name": name,
+        **_text_size(segments),
+        "segments": len(segments),
+        "cutoff": max(segment.cutoff for segment in segments),
+        "bytes": size_of(segments),
+    }
+
+
+def _describe_model(record: ModelRecord) -> dict[str, Any]:
+    facts = ("name", "order", "smoothing", "ngrams", "parameters")
+    return {fact: getattr(record, fact) for fact in facts} | {"bytes": size_of([record])}
+
+
+def _models_without_source(state: State, source: str) -> tuple[ModelRecord, ...]:
+    """The default model is rebuilt from its recipe, which therefore cannot name the source."""
+    default = state.find_model(DEFAULT_MODEL)
+    if not (default and default.recipe and source in (default.recipe["sources"] or ())):
+        return state.models
+    others = [name for name in default.recipe["sources"] if name != source]
+    if not others:
+        log.warning("The default model used only source %r. From now on it uses all.", source)
+    changed = replace(default, recipe=default.recipe | {"sources": others or None})
+    return tuple(changed if model is default else model for model in state.models)

@@ -1,0 +1,92 @@
+"""The one sentence scanner, for counting and for scoring: verbatim text to a stream of word ids.
+
+Each id has a `history`: how many of the ids before it are its context, or UNSCORED for one that is
+only context, such as `<s>`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ngramdb.runtime.kernels import inline, kernel, pointer, prefetch
+from ngramdb.text import words
+from ngramdb.text.special import BOS, EOS, UNK
+
+UNSCORED = -1
+LONGEST_HISTORY = 127
+CACHED_WORDS = 500_000
+"""A larger vocabulary misses the cache so often that it pays to read the text twice."""
+LOOKAHEAD_BYTES = 256
+
+
+@inline
+def most_tokens(text_bytes: int, texts: int) -> int:
+    """A sentence of one letter has three tokens."""
+    return 3 * (text_bytes + texts) // 2 + 3
+
+
+@inline
+def _prefetch_words(table: Any, text: Any, at: int, limit: int) -> int:
+    while at < limit:
+        end, key = words.scan_word(text, at, limit)
+        prefetch(words.home_address(table, key))
+        at = end + 1
+    return at
+
+
+@inline
+def scan_sentences(
+    table: Any,
+    size: int,
+    adds: bool,
+    text: Any,
+    at: int,
+    limit: int,
+    bos: bool,
+    eos: bool,
+    ids: Any,
+    history: Any,
+    count: int,
+) -> tuple[int, int, int]:
+    """Append to the `count` ids of a stream, and return the new `size`, `at` and `count`.
+
+    A literal marker stands for itself even where `bos` or `eos` is off. With `adds`, new words join
+    the `size` in the table, `<s>` is left out, and the scan pauses when the table is half full.
+    """
+    seen, marked = int(adds and count > 0 and ids[count - 1] != EOS), False
+    ahead = at if size > CACHED_WORDS else limit + 1
+    while at <= limit and not (adds and words.is_half_full(table, size)):
+        if ahead <= at:
+            ahead = _prefetch_words(table, text, at, min(at + LOOKAHEAD_BYTES, limit))
+        if at < limit and not words.is_separator(text[at]):
+            end, key = words.scan_word(text, at, limit)
+            if adds:
+                word, size = words.add_word(table, size, text, at, end, key)
+            else:
+                word = max(words.find_word(table, text, at, end, key)[0], UNK)
+            at = end + (end < limit and text[end] == 32)
+            if word != BOS and word != EOS:
+                if seen == 0 and (bos or marked):
+                    ids[count], history[count] = BOS, UNSCORED
+                    count, seen = count + 1, 1
+                ids[count], history[count] = word, min(seen, LONGEST_HISTORY)
+                count, seen = count + 1, seen + 1
+                continue
+        else:
+            at, word = at + 1, UNK
+            if at <= limit and not words.is_line_end(text[at - 1]):
+                continue
+        if seen and (eos or word == EOS):
+            ids[count], history[count] = EOS, min(seen, LONGEST_HISTORY)
+            count += 1
+        seen, marked = 0, word == BOS and not adds
+    return size, at, count
+
+
+@kernel
+def add_sentences(table: Any, size: int, text: Any, at: int, ids: Any, count: int) -> Any:
+    """`scan_sentences` for counting: each sentence's words, and EOS."""
+    source, history = pointer(text.ctypes.data, np.uint8), np.empty(len(ids), np.int8)
+    return scan_sentences(
+        table, size, True, source, at, len(text), False, True, ids, history, count
+    )
