@@ -19,12 +19,12 @@ import typer
 
 import ngramdb
 from ngramdb.cli import options as o
+from ngramdb.cli.groups import with_groups
 from ngramdb.cli.output import notify, report
 from ngramdb.counts.additions import recorded_path
 from ngramdb.files.inputs import expand
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.readers import Reader
-from ngramdb.runtime.cluster import cluster
 from ngramdb.runtime.resources import parse_size
 
 
@@ -49,36 +49,20 @@ def ingest_shards(
     shards: Annotated[list[str], typer.Argument(help="Files, folders or quoted globs.")],
     batch_size: Annotated[str, typer.Option(help="Shard bytes on disk for each commit.")] = "10GB",
     compact: Annotated[bool, typer.Option(help="Join the batches at the end.")] = True,
+    *,
     order: o.Order = None,
     source: o.Source = "main",
-    tokenizer: o.TokenizerName = None,
-    lowercase: o.Lowercase = None,
-    stem: o.Stem = None,
-    split_sentences: o.SplitSentences = None,
-    field: o.Field = None,
-    encoding: o.Encoding = "utf-8",
-    format: o.Format = None,
-    skip_bad_records: o.SkipBadRecords = False,
-    memory: o.Memory = None,
-    threads: o.Threads = None,
-    temp_dir: o.TempDir = None,
-    scheduler: o.Scheduler = None,
+    rules: o.TextRules,
+    reading: o.Reading,
+    cluster: o.Cluster,
 ) -> None:
-    options = ReadOptions(field, encoding, skip_bad_records, format)
+    options = ReadOptions(**reading)
     found = expand(shards)
     if pipes := [shard for shard in found if not shard.is_file()]:
         raise ngramdb.NgramdbError(f"{pipes[0]} is not a file. Use `ngramdb ingest` for a pipe.")
     with (
-        cluster(scheduler, store, memory=memory, threads=threads, temp_dir=temp_dir) as resources,
-        ngramdb.open_or_create(
-            store,
-            order,
-            tokenizer=tokenizer,
-            lowercase=lowercase,
-            stem=stem,
-            split_sentences=split_sentences,
-            **resources,
-        ) as opened,
+        cluster.connect(store) as resources,
+        ngramdb.open_or_create(store, order, **rules, **resources) as opened,
     ):
         done = set(opened.files(source))
         left = [shard for shard in found if recorded_path(shard) not in done]
@@ -86,7 +70,7 @@ def ingest_shards(
         planned = list(batches(left, parse_size(batch_size)))
         for number, batch in enumerate(planned, start=1):
             if filled := [shard for shard in batch if has_text(shard, options)]:
-                words = opened.ingest(filled, source=source, **vars(options)).words
+                words = opened.ingest(filled, source=source, **reading).words
                 notify(f"Committed batch {number} of {len(planned)}: {words:,} words.")
         if not opened.files(source):
             raise ngramdb.NgramdbError("The shards have no words. Check the paths and --field.")
@@ -97,7 +81,7 @@ def ingest_shards(
 if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.command(help=__doc__)(ingest_shards)
+    app.command(help=__doc__)(with_groups(ingest_shards))
     try:
         app()
     except (ngramdb.NgramdbError, OSError) as error:

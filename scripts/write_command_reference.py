@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from ngramdb.cli.main import build_app
+from ngramdb.cli.main import TOPICS, build_app
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 INTRODUCTION = """\
@@ -31,7 +31,11 @@ def _row(parameter: Any, context: Any) -> str:
 
 def reference() -> str:
     group: Any = typer.main.get_command(build_app())
-    sections = [INTRODUCTION]
+    topics = "".join(
+        f"| {topic.capitalize()} | {', '.join(f'[{name}](#{name})' for name in names)} |\n"
+        for topic, names in TOPICS.items()
+    )
+    sections = [INTRODUCTION, f"| Topic | Commands |\n|---|---|\n{topics}"]
     for name, command in group.commands.items():
         context = typer.Context(command, info_name=name)
         text, _, example = inspect.cleandoc(command.help).replace("\b\n", "").partition("Example: ")

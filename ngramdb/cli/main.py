@@ -7,28 +7,40 @@ import re
 import signal
 import sys
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
+from ngramdb.cli.groups import with_groups
 from ngramdb.cli.output import notify, report
 from ngramdb.errors import NgramdbError, log
 
 USAGE_ERROR = 2
 TOPICS = {
-    "ingesting": ["ingest", "info"],
-    "querying": ["count", "top", "search", "collocations", "keywords", "overlap", "sql", "schema"],
-    "modelling": ["train", "perplexity", "prob", "predict", "sample"],
-    "scoring": ["score"],
-    "exchanging": ["export", "import", "mix", "prune"],
-    "evaluating": ["explain", "stats", "split", "compare", "crossval", "heldout", "rerank"],
-    "maintaining": ["drop", "compact", "verify", "export-counts", "import-counts"],
+    "stores": ["ingest", "info", "drop", "compact", "verify", "export-counts", "import-counts"],
+    "queries": ["count", "top", "search", "collocations", "keywords", "overlap", "sql", "schema"],
+    "models": ["train", "export", "import", "mix", "prune"],
+    "scores": ["perplexity", "score", "prob", "predict", "sample", "rerank"],
+    "evaluation": ["explain", "stats", "split", "compare", "crossval", "heldout"],
 }
 """The commands of each module. A command's function has its name, or that with `_` after it."""
+
+
+class _ByTopic(TyperGroup):
+    def format_commands(self, context: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for topic, names in TOPICS.items():
+            with formatter.section(topic.capitalize()):
+                formatter.write_dl(
+                    [(name.ljust(width), self.commands[name].short_help) for name in names]
+                )
 
 
 def build_app(only: str | None = None) -> typer.Typer:
     """If `only` names a command, the others are not loaded."""
     app = typer.Typer(
+        cls=_ByTopic,
         help="Count n-grams once; then query, append, smooth, mix and sample.",
         no_args_is_help=True,
         add_completion=False,
@@ -42,7 +54,7 @@ def build_app(only: str | None = None) -> typer.Typer:
         functions = vars(import_module(f"ngramdb.cli.{commands[name]}"))
         stem = name.replace("-", "_")
         function = functions.get(stem) or functions[f"{stem}_"]
-        app.command(name, short_help=function.__doc__.partition("\n")[0])(function)
+        app.command(name, short_help=function.__doc__.partition("\n")[0])(with_groups(function))
     return app
 
 

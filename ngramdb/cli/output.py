@@ -1,48 +1,97 @@
 """Prints results as a table for people, JSON Lines for programs, or CSV for spreadsheets."""
 
-import json
-import math
-import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain, count, islice
 from numbers import Number
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from ngramdb.errors import NgramdbError, for_shell
+from typer import Context, Option
+
+from ngramdb.cli.groups import Group
+from ngramdb.errors import NgramdbError, OptionError, QueryError, for_shell
+from ngramdb.files.values import as_text, csv_cell, csv_line, to_json, visible
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from ngramdb.files.writers import Batch
 
 Row = Mapping[str, Any]
 MEASURED_ROWS = 1000
 """A table streams: its columns are as wide as its first rows need."""
 WIDEST_PADDING = 60
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+
+def _one_format(context: Context, asked: bool) -> bool:
+    """Checked while parsing, so that no write is done whose summary is then refused."""
+    if asked and (context.params.get("json") or context.params.get("csv")):
+        raise OptionError("Give --json or --csv, not both.")
+    return asked
 
 
-def print_rows(
-    rows: Iterable[Row], as_json: bool, as_csv: bool, columns: Sequence[str] | None = None
-) -> None:
-    """`columns` gives a result without rows its header."""
-    if as_json:
-        sys.stdout.writelines(f"{to_json(row)}\n" for row in rows)
-        return
-    rest = iter(rows)
-    head = list(islice(rest, MEASURED_ROWS))
-    names = list(columns or (head[0] if head else ()))
-    if names:
-        (_print_csv if as_csv else _print_table)(names, head, rest)
+class Printer(Group):
+    json: Annotated[
+        bool, Option("--json", callback=_one_format, help="Print one JSON object a line.")
+    ] = False
+    csv: Annotated[
+        bool, Option("--csv", callback=_one_format, help="Print CSV for a spreadsheet.")
+    ] = False
+
+    @property
+    def format(self) -> str | None:
+        """None for people."""
+        return "jsonl" if self.json else "csv" if self.csv else None
+
+    def record(self, record: Row) -> None:
+        """One result, which people read best as a list of names and values."""
+        if self.format:
+            self.rows([record])
+            return
+        width = max(map(len, record))
+        for name, value in record.items():
+            print(f"{name:{width}}  {show(value)}")
+
+    def rows(self, rows: Iterable[Row], columns: Sequence[str] | None = None) -> None:
+        """`columns` gives a result without rows its header."""
+        if self.json:
+            sys.stdout.writelines(f"{to_json(row)}\n" for row in rows)
+            return
+        rest = iter(rows)
+        head = list(islice(rest, MEASURED_ROWS))
+        if names := list(columns or (head[0] if head else ())):
+            (_print_csv if self.csv else _print_table)(names, head, rest)
+
+    def table(self, table: "pa.Table") -> None:
+        self.batches(table.schema, [table])
+
+    def tables(self, tables: Iterator["pa.Table"]) -> None:
+        """One or more parts of a result. Unless it is JSON, they have the same columns."""
+        first = next(tables)
+        self.batches(first.schema, chain([first], tables))
+
+    def batches(self, schema: "pa.Schema", batches: Iterable["Batch"]) -> None:
+        if self.format:
+            save(Path("-"), self.format, schema, batches)
+        else:
+            with _conversion_errors():
+                names = _distinct(schema.names)
+                self.rows(_python_rows(names, batches), names)
 
 
-def print_record(record: Row, as_json: bool, as_csv: bool) -> None:
-    """One result, which people read best as a list of names and values."""
-    if as_json or as_csv:
-        print_rows([record], as_json, as_csv)
-        return
-    width = max(map(len, record))
-    for name, value in record.items():
-        print(f"{name:{width}}  {show(value)}")
+def save(path: Path, format: str, schema: "pa.Schema", batches: Iterable["Batch"]) -> None:
+    import pyarrow as pa
+
+    from ngramdb.files.outputs import open_output
+    from ngramdb.files.writers import write_batches
+
+    schema = pa.schema(map(pa.Field.with_name, schema, _distinct(schema.names)))
+    renamed = (batch.rename_columns(_distinct(batch.schema.names)) for batch in batches)
+    with _conversion_errors(), open_output(path) as file:
+        write_batches(file, format, schema, renamed)
 
 
 def notify(message: str) -> None:
@@ -51,11 +100,6 @@ def notify(message: str) -> None:
 
 def report(error: Exception) -> None:
     notify(f"Error: {for_shell(error.args[0]) if isinstance(error, NgramdbError) else error}")
-
-
-def visible(text: str) -> str:
-    """Text with the characters that would steer a terminal written as escapes."""
-    return _CONTROL.sub(_escape, text)
 
 
 def show(value: Any) -> str:
@@ -68,36 +112,37 @@ def show(value: Any) -> str:
         return f"[{', '.join(map(show, value))}]"
     if isinstance(value, dict):
         return ", ".join(f"{show(key)}: {show(item)}" for key, item in value.items())
-    return visible(str(value))
+    return visible(as_text(value))
 
 
-def to_json(value: Any) -> str:
+@contextmanager
+def _conversion_errors() -> Iterator[None]:
+    import pyarrow as pa
+
     try:
-        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=_jsonable)
-    except ValueError:
-        text = json.dumps(_finite(value), ensure_ascii=False, default=_jsonable)
-    return text if text.isprintable() else _CONTROL.sub(lambda m: f"\\u{ord(m[0]):04x}", text)
+        yield
+    except (pa.ArrowNotImplementedError, OverflowError) as error:
+        raise QueryError(
+            f"A column cannot be written ({error}). Cast it to text, as in x::VARCHAR."
+        ) from error
 
 
-def _jsonable(value: Any) -> Any:
-    """SQL gives sums and literals such as 0.5 as decimals."""
-    from decimal import Decimal
-
-    if isinstance(value, Decimal):
-        return float(value) if value.as_tuple().exponent else int(value)
-    return str(value)
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, Mapping):
-        return {key: _finite(item) for key, item in value.items()}
-    return [_finite(item) for item in value] if isinstance(value, list | tuple) else value
+def _distinct(names: list[str]) -> list[str]:
+    """A join can give two columns one name."""
+    taken: list[str] = []
+    for name in names:
+        options = chain([name], (f"{name}_{number}" for number in count(1)))
+        taken.append(next(option for option in options if option not in taken))
+    return taken
 
 
-def _escape(match: re.Match[str]) -> str:
-    return match[0].encode("unicode_escape").decode()
+def _python_rows(names: list[str], batches: Iterable["Batch"]) -> Iterator[Row]:
+    from ngramdb.files.writers import python_values
+
+    for batch in batches:
+        for start in range(0, len(batch), MEASURED_ROWS):
+            columns = map(python_values, batch.slice(start, MEASURED_ROWS).columns)
+            yield from (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
 def _width(text: str) -> int:
@@ -123,22 +168,7 @@ def _print_table(names: list[str], head: list[Row], rest: Iterable[Row]) -> None
         print("  ".join(cells).rstrip(" "))
 
 
-def csv_value(value: Any, on_terminal: bool) -> Any:
-    """A value for a CSV writer, with text guarded so that no spreadsheet runs it."""
-    if isinstance(value, list | tuple | dict):
-        return to_json(value)
-    if not isinstance(value, str):
-        return _finite(value)
-    text = visible(value) if on_terminal else value
-    return f"'{text}" if _FORMULA.match(text) else text
-
-
 def _print_csv(names: list[str], head: list[Row], rest: Iterable[Row]) -> None:
-    import csv
-
     on_terminal = sys.stdout.isatty()
-    writer = csv.writer(sys.stdout)
-    writer.writerow(csv_value(name, on_terminal) for name in names)
-    writer.writerows(
-        [csv_value(row.get(name), on_terminal) for name in names] for row in chain(head, rest)
-    )
+    for values in chain([names], (map(row.get, names) for row in chain(head, rest))):
+        sys.stdout.write(csv_line(csv_cell(value, on_terminal) for value in values))

@@ -1,8 +1,9 @@
 """Deals records into files by a seeded hash of their text, so that equal ones stay together."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -12,11 +13,12 @@ import pyarrow.compute as pc
 from xxhash import xxh3_64_intdigest
 
 from ngramdb.errors import InputError, OptionError, log
-from ngramdb.evaluation.part_files import open_part
+from ngramdb.files import writers
 from ngramdb.files.corpus import Corpus
 from ngramdb.files.inputs import display_name
+from ngramdb.files.jsonl import Objects
 from ngramdb.files.options import ReadKeywords, ReadOptions
-from ngramdb.files.outputs import check_output
+from ngramdb.files.outputs import check_output, open_output
 from ngramdb.files.readers import Reader
 from ngramdb.files.source import Records
 from ngramdb.runtime.paths import AnyPath, user_path
@@ -145,7 +147,7 @@ def _deal(
     first, sizes = next(placed), [0] * len(files)
     columns = first.records.fields.schema
     with ExitStack() as stack:
-        writers = [stack.enter_context(open_part(f, format, columns, line_end)) for f in files]
+        outputs = [_open_part(stack, file, format, columns, line_end) for file in files]
         for reader, records, places in chain([first], placed):
             if records.fields.schema != columns:
                 raise InputError(
@@ -153,8 +155,30 @@ def _deal(
                     f"{display_name(first.reader.path)}. {_ONE_BY_ONE}"
                 )
             parts = np.searchsorted(bounds, places, side="right")
-            for part, write in enumerate(writers):
+            for part, write in enumerate(outputs):
                 chosen = (parts == part) & ((places != NO_TEXT) | (format != "text"))
                 write(records, chosen)
                 sizes[part] += int(np.count_nonzero(chosen))
     return sizes
+
+
+def _open_part(
+    stack: ExitStack, path: Path, format: str, columns: pa.Schema, line_end: str
+) -> Callable[[Records, np.ndarray], None]:
+    """A function that writes the records that a mask chooses, as they were read."""
+    file = stack.enter_context(open_output(path))
+    if format == "parquet":
+        write_rows = stack.enter_context(writers.parquet_writer(file, columns))
+    elif format in ("csv", "tsv"):
+        delimiter = "," if format == "csv" else "\t"
+        write_rows = writers.csv_writer(file, columns.names, delimiter, guard=False)
+
+    def write(records: Records, chosen: np.ndarray) -> None:
+        if format == "text":
+            file.write(buffers.join_lines(records.texts.filter(chosen), line_end))
+        elif isinstance(records, Objects):
+            file.writelines(compress(io.BytesIO(records.block), chosen.tolist()))
+        else:
+            write_rows(records.fields.filter(chosen))
+
+    return write

@@ -82,7 +82,7 @@ def test_samples_cannot_steer_the_terminal(cli, tmp_path):
 
 def test_progress_shows_on_a_terminal_only():
     work = (
-        "import time, ngramdb.progress as p\n"
+        "import time, ngramdb.runtime.progress as p\n"
         "p.QUIET_SECONDS = 0\n"
         "with p.progress('Counting', 2) as report: report(1); time.sleep(0.3)"
     )

@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ngramdb.cli.output import print_rows
-from ngramdb.cli.streaming import print_table
+from ngramdb.cli.output import Printer
 from tests.reference import SAM
 
 ODD_WORDS = ["it's", '"', "%", "\\", "[red]", "=1+1", "-", "NULL", "\x1b[31m", "a,b", "\u202eé"]
@@ -134,9 +133,10 @@ def test_batches_print_as_rows_do(capfd, as_json):
             "flag": [True] * len(texts),
         }
     )
-    print_rows(table.to_pylist(), as_json, not as_json)
+    printer = Printer(json=as_json, csv=not as_json)
+    printer.rows(table.to_pylist())
     expected = capfd.readouterr().out
-    print_table(table, as_json, not as_json)
+    printer.table(table)
     assert capfd.readouterr().out == expected
 
 

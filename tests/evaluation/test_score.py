@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ngramdb.errors import InputError, OptionError
-from ngramdb.evaluation.filter import job, tables
-from ngramdb.files import inputs, source
+from ngramdb.evaluation.filter import job
+from ngramdb.files import inputs, source, writers
 from tests.reference import SAM, Reference, random_lines
 
 SCORES = ["log10_prob", "tokens", "oov", "perplexity"]
@@ -31,7 +31,7 @@ def tiny_batches(monkeypatch):
     monkeypatch.setattr(inputs, "_CHUNK_BYTES", 50)
     monkeypatch.setattr(source, "BLOCK_BYTES", 150)
     monkeypatch.setattr(job, "PIECE_BYTES", 100)
-    monkeypatch.setattr(tables, "ROW_GROUP_BYTES", 300)
+    monkeypatch.setattr(writers, "ROW_GROUP_BYTES", 300)
 
 
 @pytest.fixture
@@ -247,8 +247,8 @@ def test_mistakes_change_nothing(store, save, tmp_path):
         ({"output": tmp_path / "link.jsonl"}, "also an input"),
         ({"output": store.path / "a.parquet"}, "inside the store"),
         ({"output": tmp_path / "a.csv"}, "--csv"),
-        ({"keep_best": 25}, "--keep-best"),
-        ({"max_perplexity": math.nan}, "--max-perplexity"),
+        ({"keep_best": 25}, "keep_best="),
+        ({"max_perplexity": math.nan}, "max_perplexity="),
     ]:
         with pytest.raises(OptionError, match=message):
             store.score(path, **options)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from ngramdb.files.corpus import Corpus
 from ngramdb.files.inputs import format_of
 from ngramdb.files.outputs import open_output
 from ngramdb.files.source import Records
+from ngramdb.files.writers import parquet_writer
 from ngramdb.runtime.arrays import to_arrow
 from ngramdb.runtime.resources import Resources
 from ngramdb.text import buffers
@@ -68,24 +69,34 @@ class ScoringJob:
         self._renamed: dict[str, str] = {}
 
     def batches(self, same_columns: bool) -> Iterator[pa.Table]:
-        batches = self._run(rows.as_table)
+        """There is at least one, and some may be empty."""
+        batches = self._tables()
         if same_columns and not self.documents.has_fixed_columns:
             return tables.aligned(batches, self._score_names, self.scratch)
         return batches
 
     def table(self) -> pa.Table:
-        return tables.joined(self._run(rows.as_table), self._score_names)
+        return tables.joined(self._tables(), self._score_names)
 
     def write(self, path: Path) -> None:
         with open_output(path) as file:
             if format_of(path) == "parquet":
-                tables.write_parquet(self.batches(same_columns=True), file)
+                batches = self.batches(same_columns=True)
+                first = next(batches)
+                with parquet_writer(file, first.schema) as write:
+                    for batch in chain([first], batches):
+                        write(batch)
             else:
                 file.writelines(self._run(rows.as_json_lines))
 
     @property
     def _score_names(self) -> list[str]:
         return list(self.scorer.columns(buffers.from_words([""])).column_names)
+
+    def _tables(self) -> Iterator[pa.Table]:
+        yield from self._run(rows.as_table)
+        if not self.kept:  # JSON Lines have only the columns of their rows
+            yield rows.as_table(self._score(self._first)).slice(0, 0)
 
     def _run(self, form: Callable[[pa.Table], Result]) -> Iterator[Result]:
         def finish(batch: pa.Table) -> tuple[int, Result]:
@@ -111,6 +122,8 @@ class ScoringJob:
 
     def _read(self) -> Iterator[Records]:
         for records in self.documents.batches():
+            if not self.records:
+                self._first = records
             self.records += len(records.texts)
             yield records
 

@@ -49,7 +49,11 @@ def score_batches(
     model: TextModel, minus: TextModel | None, paths: Paths, same_columns: bool, options: Options
 ) -> Iterator[pa.Table]:
     with _job(model, minus, paths, options) as job:
-        yield from filter(len, job.batches(same_columns))
+        for batch in job.batches(same_columns):
+            if len(batch):
+                yield batch
+        if not job.kept:
+            yield batch  # which has no rows, but gives the columns
 
 
 @contextmanager

@@ -4,7 +4,7 @@ A batch is an Arrow table. Rows of JSON Lines stay unparsed in its first column,
 written back exactly as they were read.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from json import loads
 from typing import Any
 
@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.evaluation.filter.json_text import TEXT, concatenate, members
-from ngramdb.files import jsonl
+from ngramdb.files import json_text, jsonl
+from ngramdb.files.json_text import TEXT, concatenate, whole
 from ngramdb.files.source import Records
+from ngramdb.runtime.arrays import to_arrow
 from ngramdb.runtime.kernels import kernel
 from ngramdb.text import buffers
 
@@ -35,7 +36,7 @@ def fields_of(records: Records) -> pa.Table:
 def beside(fields: pa.Table, scores: pa.Table) -> tuple[pa.Table, dict[str, str]]:
     """The batch, and the new name of each field that had to give way."""
     if _is_unparsed(fields):
-        lines, renamed = _rename_keys(_array(fields[0]), scores.column_names)
+        lines, renamed = _rename_keys(whole(fields[0]), scores.column_names)
         return scores.add_column(0, _UNPARSED, lines), renamed
     old = fields.column_names
     new = _free_names(old, scores.column_names)
@@ -47,34 +48,38 @@ def as_table(batch: pa.Table) -> pa.Table:
     """With a column for each field."""
     if not _is_unparsed(batch):
         return batch
-    fields = jsonl.table(bytes(buffers.content(_array(batch[0]))))
+    fields = jsonl.table(bytes(buffers.content(whole(batch[0]))))
     names = fields.column_names + batch.column_names[1:]
     return pa.Table.from_arrays([*map(_widen_numbers, fields.columns), *batch.columns[1:]], names)
 
 
 def as_json_lines(batch: pa.Table) -> memoryview:
-    names, columns = batch.column_names, [_array(column) for column in batch.columns]
-    if not _is_unparsed(batch):
-        return buffers.content(concatenate("{", *members(names, columns), "}\n"))
-    unclosed = pc.binary_slice(columns[0].view(pa.large_binary()), 0, -len("}\n")).view(TEXT)
-    return buffers.content(concatenate(unclosed, ",", *members(names[1:], columns[1:]), "}\n"))
+    if _is_unparsed(batch):
+        return json_text.lines(batch.remove_column(0), onto=whole(batch[0]))
+    return json_text.lines(batch)
+
+
+def by_token(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """A row for each token, with the number of its record."""
+    done = 0
+    for batch in batches:
+        scores = whole(batch["token_scores"])
+        records = to_arrow(done + 1 + np.from_dlpack(scores.value_parent_indices()))
+        yield pa.Table.from_struct_array(scores.flatten()).add_column(0, "record", records)
+        done += len(batch)
 
 
 def _widen_numbers(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Many programs write 1.0 as 1, which should not turn a column of fractions into text."""
     if column.type != pa.json_():
         return column
-    texts = _array(column).storage
+    texts = whole(column).storage
     fits = pc.all(pc.match_substring_regex(texts, _FITS_A_FLOAT)).as_py()
     return texts.cast(pa.float64()) if fits else column
 
 
 def _is_unparsed(batch: pa.Table) -> bool:
     return bool(batch.field(0).equals(_UNPARSED, check_metadata=True))
-
-
-def _array(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _free_names(names: Sequence[str], reserved: Iterable[str]) -> list[str]:

@@ -1,17 +1,14 @@
-"""Batches whose columns differ, as one table or one Parquet file."""
+"""Batches whose columns differ, brought to the same columns."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.evaluation.filter.json_text import TEXT, encode
 from ngramdb.evaluation.filter.spool import spooled
+from ngramdb.files.json_text import TEXT, encode
 
-ROW_GROUP_BYTES = 2**25
 EXACT_IN_FLOAT = 2**53
 
 
@@ -48,22 +45,6 @@ def joined(batches: Iterable[pa.Table], last: Iterable[str]) -> pa.Table:
 def aligned(batches: Iterable[pa.Table], last: Iterable[str], scratch: Path) -> Iterator[pa.Table]:
     columns = CommonColumns(last)
     return map(columns.conform, spooled(map(columns.note, batches), scratch / "unaligned"))
-
-
-def write_parquet(batches: Iterator[pa.Table], file: BinaryIO) -> None:
-    """There is at least one batch, and all have the same columns."""
-    import pyarrow.parquet as pq
-
-    first = next(batches)
-    with pq.ParquetWriter(file, first.schema) as writer:
-        group, size = [], 0
-        for batch in chain([first], batches):
-            group.append(batch)
-            if (size := size + batch.nbytes) >= ROW_GROUP_BYTES:
-                writer.write(pa.concat_tables(group))
-                group, size = [], 0
-        if size:
-            writer.write(pa.concat_tables(group))
 
 
 def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType:

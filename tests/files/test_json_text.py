@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ngramdb.evaluation.filter.json_text import encode
+from ngramdb.files.json_text import encode
 
 
 def decoded(column):

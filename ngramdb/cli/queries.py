@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -12,19 +11,18 @@ from typer import Argument, Option
 
 import ngramdb
 from ngramdb.cli import options as o
-from ngramdb.cli.output import print_rows
+from ngramdb.cli.output import Printer, save
 from ngramdb.errors import InputError, OptionError
 
-BATCH_ROWS = 2**17
 NgramOrder = Annotated[int, Option(help="The number of words in an n-gram.")]
 
 
 def count(
     store: o.StorePath,
     ngrams: Annotated[list[str], Argument(metavar="NGRAM...", help="Quote each n-gram.")],
+    *,
     source: o.Sources = None,
-    json: o.Json = False,
-    csv: o.Csv = False,
+    printer: Printer,
 ) -> None:
     """Show how often n-grams occur.
 
@@ -32,27 +30,24 @@ def count(
     """
     with ngramdb.open(store) as opened:
         rows = [{"ngram": ngram, "count": opened.count(ngram, source=source)} for ngram in ngrams]
-    print_rows(rows, json, csv)
+    printer.rows(rows)
 
 
 def top(
     store: o.StorePath,
+    *,
     order: NgramOrder = 1,
     limit: o.Limit = 20,
     source: o.Sources = None,
-    memory: o.Memory = None,
-    threads: o.Threads = None,
-    json: o.Json = False,
-    csv: o.Csv = False,
+    limits: o.Limits,
+    printer: Printer,
 ) -> None:
     """List the most frequent n-grams.
 
     Example: ngramdb top novels --order 3 --limit 10
     """
-    from ngramdb.cli.streaming import print_table
-
-    with ngramdb.open(store, memory=memory, threads=threads) as opened:
-        print_table(opened.top(order, limit, source=source), json, csv)
+    with ngramdb.open(store, **limits) as opened:
+        printer.table(opened.top(order, limit, source=source))
 
 
 def search(
@@ -64,21 +59,18 @@ def search(
             help=r"* is any word, un* and *ing match parts of one, and \* is the asterisk.",
         ),
     ],
+    *,
     limit: o.Limit = 20,
     source: o.Sources = None,
-    memory: o.Memory = None,
-    threads: o.Threads = None,
-    json: o.Json = False,
-    csv: o.Csv = False,
+    limits: o.Limits,
+    printer: Printer,
 ) -> None:
     """List the n-grams that fit a pattern, most frequent first.
 
     Example: ngramdb search novels "the * of" --limit 10
     """
-    from ngramdb.cli.streaming import print_table
-
-    with ngramdb.open(store, memory=memory, threads=threads) as opened:
-        print_table(opened.search(pattern, limit, source=source), json, csv)
+    with ngramdb.open(store, **limits) as opened:
+        printer.table(opened.search(pattern, limit, source=source))
 
 
 def collocations(
@@ -86,90 +78,68 @@ def collocations(
     word: Annotated[
         str | None, Argument(metavar="[WORD]", help="Only pairs with this word on either side.")
     ] = None,
+    *,
     measure: Annotated[
         str, Option(help="log-likelihood, pmi, t-score or logdice.")
     ] = "log-likelihood",
     min_count: Annotated[int, Option(help="Leave out pairs seen fewer times.")] = 5,
     limit: o.Limit = 20,
     source: o.Sources = None,
-    memory: o.Memory = None,
-    threads: o.Threads = None,
-    json: o.Json = False,
-    csv: o.Csv = False,
+    limits: o.Limits,
+    printer: Printer,
 ) -> None:
     """List the pairs of adjacent words that attract each other most.
 
     Example: ngramdb collocations novels tea --measure logdice
     """
-    from ngramdb.cli.streaming import print_table
-
-    with ngramdb.open(store, memory=memory, threads=threads) as opened:
+    with ngramdb.open(store, **limits) as opened:
         pairs = opened.collocations(
             word, measure=measure, min_count=min_count, limit=limit, source=source
         )
-    print_table(pairs, json, csv)
+    printer.table(pairs)
 
 
 def keywords(
     store: o.StorePath,
     source_a: Annotated[str, Argument(metavar="SOURCE_A", help="The source to describe.")],
     source_b: Annotated[str, Argument(metavar="SOURCE_B", help="The source to compare it with.")],
+    *,
     order: NgramOrder = 1,
     measure: Annotated[str, Option(help="log-likelihood or log-ratio.")] = "log-likelihood",
     min_count: Annotated[int, Option(help="Leave out n-grams seen fewer times in both.")] = 1,
     limit: o.Limit = 20,
-    memory: o.Memory = None,
-    threads: o.Threads = None,
-    json: o.Json = False,
-    csv: o.Csv = False,
+    limits: o.Limits,
+    printer: Printer,
 ) -> None:
     """List the n-grams most typical of one source beside another.
 
     Example: ngramdb keywords books doyle austen --order 2
     """
-    from ngramdb.cli.streaming import print_table
-
-    with ngramdb.open(store, memory=memory, threads=threads) as opened:
+    with ngramdb.open(store, **limits) as opened:
         ranked = opened.keywords(
             source_a, source_b, order=order, measure=measure, min_count=min_count, limit=limit
         )
-    print_table(ranked, json, csv)
+    printer.table(ranked)
 
 
 def overlap(
     store: o.StorePath,
     files: o.Files,
+    *,
     order: Annotated[
         int | None, Option(help="The number of words in an n-gram (default: the store's order).")
     ] = None,
     source: o.Sources = None,
-    field: o.Field = None,
-    encoding: o.Encoding = "utf-8",
-    format: o.Format = None,
-    skip_bad_records: o.SkipBadRecords = False,
-    memory: o.Memory = None,
-    threads: o.Threads = None,
-    json: o.Json = False,
-    csv: o.Csv = False,
+    reading: o.Reading,
+    limits: o.Limits,
+    printer: Printer,
 ) -> None:
     """Show how much of each record the store has seen, to find leaked test data.
 
     Example: ngramdb overlap novels test.jsonl --field question --order 5
     """
-    from ngramdb.cli.streaming import print_batches
-
-    with ngramdb.open(store, memory=memory, threads=threads) as opened:
-        batches = opened.overlap_batches(
-            files,
-            order=order,
-            source=source,
-            field=field,
-            encoding=encoding,
-            format=format,
-            skip_bad_records=skip_bad_records,
-        )
-        first = next(batches)
-        print_batches(first.schema, chain([first], batches), json, csv)
+    with ngramdb.open(store, **limits) as opened:
+        printer.tables(opened.overlap_batches(files, order=order, source=source, **reading))
 
 
 def sql(
@@ -178,31 +148,29 @@ def sql(
         str | None,
         Argument(metavar="[QUERY]", help="Without one: standard input, or a prompt in a terminal."),
     ] = None,
+    *,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Write a .parquet, .jsonl or .csv file.")
     ] = None,
     source: o.Sources = None,
-    memory: o.Memory = None,
-    threads: o.Threads = None,
-    temp_dir: o.TempDir = None,
-    json: o.Json = False,
-    csv: o.Csv = False,
+    resources: o.Resources,
+    printer: Printer,
 ) -> None:
     """Query the counts and models in SQL.
 
     Example: ngramdb sql novels "FROM ngrams_2 WHERE w1 = 'of' ORDER BY count DESC LIMIT 5"
     """
-    from ngramdb.cli import streaming
     from ngramdb.files.outputs import check_output
+    from ngramdb.files.writers import BATCH_ROWS
     from ngramdb.sql.guard import read_batches, split_script
 
-    with ngramdb.open(store, memory=memory, threads=threads, temp_dir=temp_dir) as opened:
+    with ngramdb.open(store, **resources) as opened:
         session = opened.sql_session(source=source)
 
         def show(script: str) -> None:
             for statement in split_script(script):
                 if (relation := session.sql(statement)) is not None:
-                    streaming.print_batches(*read_batches(relation, BATCH_ROWS), json, csv)
+                    printer.batches(*read_batches(relation, BATCH_ROWS))
 
         if query is None and output is None and sys.stdin.isatty():
             from ngramdb.cli.prompt import converse
@@ -213,12 +181,12 @@ def sql(
         if output is None or str(output) == "-":
             show(script)
             return
-        format = streaming.file_format(output, json, csv)
+        format = _file_format(output, printer.format)
         check_output(output, _files_named(script))
         *earlier, last = split_script(script)
         if any(session.sql(s) is not None for s in earlier) or (found := session.sql(last)) is None:
             raise OptionError("--output takes the result of one query. Give one, and put it last.")
-        streaming.save_batches(output, format, *read_batches(found, BATCH_ROWS))
+        save(output, format, *read_batches(found, BATCH_ROWS))
 
 
 def schema(store: o.StorePath, source: o.Sources = None) -> None:
@@ -235,6 +203,18 @@ def _read_script() -> str:
         return sys.stdin.buffer.read().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError("The query on standard input is not UTF-8. Save it as UTF-8.") from None
+
+
+def _file_format(path: Path, asked: str | None) -> str:
+    from ngramdb.files.inputs import format_of
+
+    format = asked or format_of(path)
+    if format not in ("parquet", "jsonl", "csv") or format_of(path) not in (format, "text"):
+        raise OptionError(
+            f"The format of {path} is not clear. Give --output a .parquet, .jsonl or .csv file, "
+            "or another name with --json or --csv."
+        )
+    return format
 
 
 def _files_named(query: str) -> Iterator[Path]:

@@ -1,0 +1,189 @@
+"""Commands that ask a model for scores, probabilities and text."""
+
+import sys
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ngramdb.cli import options as o
+from ngramdb.cli.groups import Group
+from ngramdb.cli.output import Printer, notify
+from ngramdb.errors import OptionError
+from ngramdb.files.values import visible
+
+
+class Markers(Group):
+    bos: Annotated[bool, Option(help="Begin each sentence with <s>.")] = True
+    eos: Annotated[bool, Option(help="Score </s> at the end of each sentence.")] = True
+
+
+def perplexity(
+    store: o.StorePath,
+    files: o.Files,
+    *,
+    model: o.ModelName = "default",
+    markers: Markers,
+    reading: o.Reading,
+    limits: o.Limits,
+    printer: Printer,
+) -> None:
+    """Measure how well a model predicts text.
+
+    Example: ngramdb perplexity novels test.txt
+    """
+    with o.open_models(store, **limits) as opened:
+        evaluation = opened.model(model).evaluate(files, **markers, **reading)
+    printer.record(asdict(evaluation))
+
+
+class Scoring(Group):
+    model: o.ModelName = "default"
+    minus: Annotated[
+        str | None, Option(metavar="MODEL", help="Add the cross-entropy less that under MODEL.")
+    ] = None
+    per_token: Annotated[bool, Option("--per-token", help="Give each token's score.")] = False
+    max_perplexity: Annotated[
+        float | None, Option(help="Keep only records up to this perplexity.")
+    ] = None
+    keep_best: Annotated[
+        float | None, Option(metavar="FRACTION", help="Keep only this share of the records.")
+    ] = None
+
+
+def score(
+    store: o.StorePath,
+    files: o.Files,
+    *,
+    scoring: Scoring,
+    output: Annotated[
+        str | None, Option(metavar="FILE", help="Write the rows to a .jsonl or .parquet file.")
+    ] = None,
+    markers: Markers,
+    reading: o.Reading,
+    resources: o.Resources,
+    printer: Printer,
+) -> None:
+    """Score each record of files, and keep all or the best.
+
+    Example: ngramdb score novels posts.jsonl --keep-best 0.25 --output kept.jsonl
+    """
+    from ngramdb.evaluation.filter.rows import by_token
+
+    if output == "-":
+        if printer.csv:
+            raise OptionError("Give --json or --csv, not both.")
+        output, printer = None, Printer(json=True)
+    options = {**scoring, **markers, **reading}
+    with o.open_models(store, **resources) as opened:
+        if output is not None:
+            printer.record(asdict(opened.score(files, output=output, **options)))
+        elif printer.json and not sys.stdout.isatty():  # verbatim rows could steer a terminal
+            opened.score(files, output="-", **options)
+        elif printer.json:
+            printer.tables(opened.score_batches(files, **options))
+        elif scoring.per_token:
+            printer.tables(by_token(opened.score_batches(files, **options)))
+        else:
+            printer.tables(opened.score_batches(files, same_columns=True, **options))
+
+
+def prob(
+    store: o.StorePath,
+    word: o.Word,
+    *,
+    context: o.Context = "",
+    model: o.ModelName = "default",
+    printer: Printer,
+) -> None:
+    """Give the probability of a word after a context.
+
+    Example: ngramdb prob novels holmes --context "said sherlock"
+    """
+    with o.open_models(store) as opened:
+        log10_prob = opened.model(model).log10_prob(word, context)
+    printer.record({"prob": 10**log10_prob, "log10_prob": log10_prob})
+
+
+def predict(
+    store: o.StorePath,
+    context: Annotated[
+        str, Argument(metavar="CONTEXT", help="The words so far. Put -- before a leading -.")
+    ],
+    *,
+    limit: o.Limit = 10,
+    prefix: Annotated[str, Option(help="Only words that begin like this.")] = "",
+    model: o.ModelName = "default",
+    printer: Printer,
+) -> None:
+    """List the likeliest next words.
+
+    Example: ngramdb predict novels "<s> it was a" --limit 5
+    """
+    with o.open_models(store) as opened:
+        best = opened.model(model).predict(context, limit, prefix)
+    printer.rows(({"word": word, "prob": p} for word, p in best), ["word", "prob"])
+
+
+class Sampling(Group):
+    count: Annotated[int, Option(help="How many sentences.")] = 1
+    prompt: Annotated[str, Option(help="How each begins.")] = ""
+    seed: Annotated[int | None, Option(help="Makes the result repeatable.")] = None
+    temperature: Annotated[float, Option(help="Below 1 is safer; above, wilder.")] = 1.0
+    top_k: Annotated[int | None, Option(help="Draw from this many of the likeliest words.")] = None
+    top_p: Annotated[
+        float | None, Option(help="Draw from the likeliest words that hold this much mass.")
+    ] = None
+    greedy: Annotated[bool, Option("--greedy", help="Always take the likeliest word.")] = False
+    max_words: Annotated[int, Option(help="The most words to add to a sentence.")] = 100
+    allow_unk: Annotated[bool, Option("--allow-unk", help="Let <unk> be drawn.")] = False
+
+
+def sample(
+    store: o.StorePath,
+    *,
+    sampling: Sampling,
+    model: o.ModelName = "default",
+    printer: Printer,
+) -> None:
+    """Generate sentences.
+
+    Example: ngramdb sample novels --count 3 --prompt "it was" --seed 1
+    """
+    with o.open_models(store) as opened:
+        texts = opened.model(model).sample(**sampling)
+    if printer.format:
+        printer.rows(({"text": text} for text in texts), ["text"])
+    else:
+        for text in texts:
+            print(visible(text))
+
+
+def rerank(
+    store: o.StorePath,
+    file: Annotated[
+        str, Argument(metavar="FILE", help="JSON Lines with `candidates`, and maybe `answer`.")
+    ],
+    *,
+    model: o.ModelName = "default",
+    field: Annotated[str | None, Option(help="The list's field, if not `candidates`.")] = None,
+    encoding: o.Encoding = "utf-8",
+    skip_bad_records: o.SkipBadRecords = False,
+    limits: o.Limits,
+    printer: Printer,
+) -> None:
+    """Pick the likeliest of each item's candidates, and report the accuracy.
+
+    Example: ngramdb rerank novels questions.jsonl
+    """
+    with o.open_models(store, **limits) as opened:
+        table = opened.rerank(
+            file, model=model, field=field, encoding=encoding, skip_bad_records=skip_bad_records
+        )
+    printer.table(table)
+    if judged := table["correct"].drop_null().to_pylist():
+        accuracy = f"accuracy {sum(judged) / len(judged):.2%} ({sum(judged)} of {len(judged)})"
+        if printer.format:
+            notify(accuracy)
+        else:
+            print(f"\n{accuracy}")
