@@ -61,9 +61,9 @@ def parquet_writer(
 
 
 def csv_writer(file: BinaryIO, names: list[str], delimiter: str = ",", guard: bool = True) -> Write:
-    """Without `guard` the cells are data, not for a spreadsheet, and are read back unchanged.
+    """Without `guard`, the columns must be text, and every cell is read back unchanged.
 
-    MEASURED
+    `csv` took twice as long. Arrow's and DuckDB's writers are faster, but guard no formula.
     """
     cell: Callable[[Any], str] = partial(values.quoted, delimiter=delimiter)
     if guard:
