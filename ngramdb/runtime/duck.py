@@ -3,7 +3,8 @@
 import glob
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -40,6 +41,22 @@ def interruptible() -> Iterator[None]:
         if str(error) == "Query interrupted":
             raise KeyboardInterrupt from None
         raise
+
+
+def cancellable(
+    subject: Connection | duckdb.DuckDBPyRelation, call: Callable[..., Any], *arguments: Any
+) -> Any:
+    """Arrow's waits, and some of DuckDB's, are deaf to Ctrl-C, so another thread does them."""
+    # Only a connection can interrupt, and a relation has no public way to name its own.
+    connection = subject if isinstance(subject, Connection) else subject._con
+    with ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(call, *arguments)
+        try:
+            return outcome.result()
+        finally:
+            while not outcome.done():  # the query may not have begun yet
+                connection.interrupt()
+                wait([outcome], timeout=0.05)
 
 
 @contextmanager

@@ -1,8 +1,7 @@
 """Runs SQL that changes nothing but temporary objects, and reports DuckDB's errors as ours."""
 
 import re
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
@@ -64,7 +63,7 @@ def run(
         raise QueryError(_READ_ONLY)
     connection.execute("BEGIN TRANSACTION READ ONLY")  # which leaves temporary objects writable
     try:
-        _cancellable(connection, connection.execute, text, parameters)
+        duck.cancellable(connection, connection.execute, text, parameters)
     except BaseException as error:
         connection.rollback()
         if isinstance(error, duckdb.TransactionException):
@@ -110,7 +109,7 @@ def query_errors(*others: type[Exception]) -> Iterator[None]:
 
 def read_table(relation: duckdb.DuckDBPyRelation) -> "pa.Table":
     with query_errors():
-        return _cancellable(relation._con, relation.to_arrow_table)
+        return duck.cancellable(relation, relation.to_arrow_table)
 
 
 def read_batches(
@@ -121,25 +120,13 @@ def read_batches(
 
     def batches() -> Iterator[pa.RecordBatch]:
         with query_errors(OSError, pa.ArrowException), reader:
-            while (batch := _cancellable(relation._con, next, reader, None)) is not None:
+            while (batch := duck.cancellable(relation, next, reader, None)) is not None:
                 yield batch
 
     with query_errors():
-        reader = _cancellable(relation._con, _with_plain_types(relation).to_arrow_reader, rows)
+        reader = duck.cancellable(relation, _with_plain_types(relation).to_arrow_reader, rows)
     rest = batches()
     return reader.schema, chain(list(islice(rest, 1)), rest)
-
-
-def _cancellable(connection: duck.Connection, call: Callable[..., Any], *arguments: Any) -> Any:
-    """Arrow's waits, and some of DuckDB's, are deaf to Ctrl-C, so another thread does them."""
-    with ThreadPoolExecutor(1) as pool:
-        outcome = pool.submit(call, *arguments)
-        try:
-            return outcome.result()
-        finally:
-            while not outcome.done():  # the query may not have begun yet
-                connection.interrupt()
-                wait([outcome], timeout=0.05)
 
 
 def _with_plain_types(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
