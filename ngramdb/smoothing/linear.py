@@ -23,8 +23,8 @@ class LinearInterpolation(Interpolating, Tunable):
 
     @classmethod
     def create(cls, settings: Settings, counts_of_counts: CountsOfCounts) -> Self:
-        given = settings.lambdas or [1 / (settings.order + 1)] * (settings.order + 1)
-        return cls([0.0] * (settings.order + 1 - len(given)) + list(given))
+        given = list(settings.lambdas or ())
+        return cls([0.0] * (settings.order + 1 - len(given)) + given)
 
     @classmethod
     def tuned(cls, dev: DevCounts, counts_of_counts: CountsOfCounts) -> Self:

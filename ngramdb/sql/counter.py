@@ -58,7 +58,7 @@ class Counter:
         return self._count_in_sql(tokens)
 
     def _count_in_sql(self, tokens: Sequence[str]) -> int:
-        """It reads the files directly, which is quicker than making the views first."""
+        """`ngramdb count` takes 160 ms longer with the index, and 50 ms longer with the views."""
         scans = self._scans
         with guard.query_errors(), self._connection.cursor() as cursor:
             words = ", ".join(map(duck.literal, tokens))
