@@ -31,6 +31,9 @@ WRITES = {
     "drop source": lambda store, files: store.drop(source="main"),
     "drop model": lambda store, files: store.drop(model="old"),
     "import counts": lambda store, files: store.import_counts(files / "counts", source="web"),
+    "import": lambda store, files: store.import_arpa(files / "old.arpa", "new"),
+    "mix": lambda store, files: store.mix(["old", "other"], "old", dev=files / "new.txt"),
+    "prune": lambda store, files: store.prune("old", "new", max_ngrams=200),
 }
 
 
@@ -42,6 +45,8 @@ def files(tmp_path_factory):
         store.ingest_texts(random_lines(1))
         store.ingest_texts(random_lines(2))
         store.train("old")
+        store.train("other", smoothing="witten-bell")
+        store.export(folder / "old.arpa", "old")
         store.export_counts(folder / "counts", min_count=2)
     return folder
 
