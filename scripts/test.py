@@ -1,6 +1,6 @@
 """Installs what the checks need into `.venv`, and runs the linters, the type check and the tests.
 
-Other arguments go to pytest.
+Other arguments go to pytest. It runs in several processes, unless they include `-n0`.
 """
 
 import argparse
@@ -23,7 +23,7 @@ def main() -> None:
     run("ruff", "format", "--check", ".", cwd=ROOT)
     run("mypy", cwd=ROOT)
     run("lint-imports", cwd=ROOT)
-    run("pytest", *for_pytest, cwd=ROOT)
+    run("pytest", "--numprocesses=auto", "--maxprocesses=4", *for_pytest, cwd=ROOT)
 
 
 if __name__ == "__main__":

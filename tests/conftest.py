@@ -33,6 +33,14 @@ def own_cache_folder(tmp_path_factory):
         yield
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    """One process runs a file's tests, in order. One builds the novels' store, for all files."""
+    for item in items:
+        group = "novels" if "novels_store" in item.fixturenames else item.location[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():
