@@ -59,8 +59,10 @@ def continuation_counts(counts):
 
 
 class Reference:
+    """It remembers its answers, so other parameters need another one."""
+
     def __init__(self, lines, order, smoothing="modified-kneser-ney", **options):
-        self.order, self.smoothing, self.options = order, smoothing, options
+        self.order, self.smoothing, self._options = order, smoothing, options
         self.prob = cache(self.prob)
         counts = count_ngrams(lines, order)
         del counts["<s>",]
@@ -83,7 +85,7 @@ class Reference:
         if self.smoothing == "mle":
             return count / total if total else 0.0
         if self.smoothing in ("laplace", "add-k"):
-            k = self.options.get("k", 1)
+            k = self._options.get("k", 1)
             return (count + k) / (total + k * len(self.words))
         if self.smoothing == "interpolation":
             return self._weighted_sum(word, context)
@@ -108,7 +110,7 @@ class Reference:
         return self.prob(word, context[1:]) if context else 1 / len(self.words)
 
     def _weighted_sum(self, word, context):
-        lambdas = [0, *self.options["lambdas"]][-self.order - 1 :]
+        lambdas = [0, *self._options["lambdas"]][-self.order - 1 :]
         terms = [(lambdas[0], 1 / len(self.words))]
         for length in range(len(context) + 1):
             if seen := self.followers.get(context[len(context) - length :]):
@@ -116,10 +118,10 @@ class Reference:
         return sum(weight * p for weight, p in terms) / sum(weight for weight, _ in terms)
 
     def _discount(self, order, count):
-        if "discounts" in self.options:
-            return self.options["discounts"][order - 1][:count][-1]
+        if "discounts" in self._options:
+            return self._options["discounts"][order - 1][:count][-1]
         if self.smoothing != "modified-kneser-ney":
-            return self.options.get("discount", 0.75)
+            return self._options.get("discount", 0.75)
         n = self.counts_of_counts[order]
         discounts = [0.5, 1, 1.5]
         if n[1] and n[2] and n[3]:

@@ -3,6 +3,7 @@ import pytest
 from ngramdb.errors import InputError, OptionError
 from tests.arpa import assert_sums_to_one, exported
 from tests.reference import SAM, Reference, random_lines
+from tests.stores import write_lines
 
 FIRST = [*random_lines(1, vocabulary=20), "w1 <unk> w2"]
 SECOND = [line.replace("w1", "x1") for line in random_lines(2, lines=60)]
@@ -51,6 +52,16 @@ def test_fitted_weights_are_the_likeliest(store, cli, tmp_path):
             shares.append(row["weights"][0] * p / (row["weights"][0] * p + row["weights"][1] * q))
     assert 0.1 < row["weights"][0] < 0.9
     assert sum(shares) / len(shares) == pytest.approx(row["weights"][0], abs=1e-4)
+
+
+def test_weights_fit_all_files_and_ignore_what_no_part_predicts(make_store, tmp_path):
+    store = make_store(["a"], 1)
+    store.ingest_texts(["b"], source="second")
+    for name in ("main", "second"):
+        store.train(name, smoothing="interpolation", lambdas=[1], source=name)
+    dev = [write_lines(tmp_path / "a.txt", ["a a a"]), write_lines(tmp_path / "b.txt", ["b zebra"])]
+    mixed = store.mix(["main", "second"], "mixed", dev=dev)
+    assert mixed.parameters["weights"] == pytest.approx([0.75, 0.25], abs=1e-4)
 
 
 def test_fitted_mixture_beats_its_parts(data, make_store):

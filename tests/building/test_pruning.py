@@ -38,6 +38,21 @@ def test_keeps_what_matters_and_what_that_needs(threshold, tiny_partitions, make
     assert_sums_to_one(model, full)
 
 
+def test_the_threshold_is_a_rise_in_perplexity(make_store, tmp_path):
+    store = make_store(["a b c"] * 9, 2)
+    full = exported(store, "default", tmp_path)
+    rise = max(math.expm1(relative_entropy(full, ngram)) for ngram in full if len(ngram) == 2)
+    assert sum(store.prune("default", "p", 0.99 * rise).ngrams[1:]) > 0
+    assert sum(store.prune("default", "p", 1.01 * rise).ngrams[1:]) == 0
+
+
+def test_the_stricter_of_two_limits_holds(make_store):
+    store = make_store(random_lines(2))
+    by_threshold = store.prune("default", "p", 2e-4).ngrams
+    assert store.prune("default", "p", 2e-4, max_ngrams=10**6).ngrams == by_threshold
+    assert sum(store.prune("default", "p", 2e-4, max_ngrams=60).ngrams) <= 60 < sum(by_threshold)
+
+
 @pytest.mark.parametrize("size", [43, 100, 1000, 10**6])
 def test_max_ngrams(size, tiny_partitions, make_store, cli, tmp_path):
     store = make_store(random_lines(2, lines=400), 4)

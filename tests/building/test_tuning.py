@@ -1,10 +1,12 @@
 import json
 import math
+from itertools import product
 
 import pytest
 
 from ngramdb.errors import InputError
 from tests.reference import SAM, Reference, random_lines
+from tests.stores import write_lines
 
 TRAIN = random_lines(1, lines=150, vocabulary=60)
 TRAIN += TRAIN[:40] * 2
@@ -33,17 +35,43 @@ def neighbours(parameters):
                 yield {"discounts": discounts}
 
 
+def assert_nothing_nearby_is_better(model, train, dev):
+    def likelihood(parameters):
+        reference = Reference(train, model.order, model.smoothing, **parameters)
+        return sum(map(reference.score, dev))
+
+    best = likelihood(model.parameters)
+    assert model.score_many(dev).sum() == pytest.approx(best, rel=1e-6)
+    nearby = list(map(likelihood, neighbours(model.parameters)))
+    assert min(nearby) < best
+    assert max(nearby) < best + 1e-3
+
+
 @pytest.mark.parametrize("order", [1, 2, 4])
 @pytest.mark.parametrize("method", TUNABLE)
 def test_no_nearby_parameters_are_better_by_the_reference(
     make_store, tiny_partitions, dev, method, order
 ):
     model = make_store(TRAIN, 4).train("m", order=order, smoothing=method, dev=dev)
-    reference = Reference(TRAIN, order, method, **model.parameters)
-    best = sum(map(reference.score, DEV))
-    assert model.evaluate(dev).log10_prob == pytest.approx(best, rel=1e-6)
-    for reference.options in neighbours(model.parameters):
-        assert sum(map(reference.score, DEV)) < best + 1e-3
+    assert_nothing_nearby_is_better(model, TRAIN, DEV)
+
+
+@pytest.mark.parametrize("method", ["absolute", "modified-kneser-ney"])
+def test_the_search_recovers_from_steps_that_go_too_far(make_store, tmp_path, method):
+    """A few tokens say little about the curvature."""
+    store = make_store(TRAIN)
+    for seed, repeated in product(range(3), range(2)):
+        lines = random_lines(seed + 3, 1, 70) + TRAIN[seed : seed + repeated]
+        model = store.train(smoothing=method, dev=write_lines(tmp_path / "dev.txt", lines))
+        assert_nothing_nearby_is_better(model, TRAIN, lines)
+
+
+@pytest.mark.parametrize(("known", "unknown"), [(10_000, 1), (9, 1), (201, 100)])
+def test_add_k_finds_the_value_worked_on_paper(make_store, tmp_path, known, unknown):
+    # P(<unk>) = k / (2 + 3k) must equal the share of unknown tokens. </s> is a known one.
+    dev = write_lines(tmp_path / "dev.txt", ["a " * (known - 1) + "zebra " * unknown])
+    model = make_store(["a"], 1).train(smoothing="add-k", dev=dev)
+    assert model.parameters["k"] == pytest.approx(2 * unknown / (known - 2 * unknown), rel=1e-3)
 
 
 def test_em_finds_the_weights_worked_on_paper(make_store, tmp_path):

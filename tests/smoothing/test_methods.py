@@ -8,6 +8,7 @@ from pytest import approx
 
 from ngramdb.errors import OptionError
 from tests.reference import METHODS, SAM, Reference, corpora, options_for, random_lines
+from tests.stores import assert_same_model
 
 NORMALIZED = [method for method in METHODS if method != "stupid-backoff"]
 
@@ -73,6 +74,17 @@ def test_worked_values(make_store, method, word, context, value):
     assert make_store(SAM, 2).train(smoothing=method).prob(word, context) == approx(value, rel=1e-6)
 
 
+def test_weights_without_the_uniforms_leave_unknown_words_nothing(make_store):
+    model = make_store(SAM, 2).train(smoothing="interpolation", lambdas=[0.25, 0.75])
+    assert model.prob("am", "I") == approx(0.25 * 2 / 17 + 0.75 * 2 / 3)
+    assert model.prob("zebra", "I") == 0
+
+
+def test_the_longest_seen_context_decides_if_all_seen_ones_have_no_weight(make_store):
+    model = make_store(SAM).train(smoothing="interpolation", lambdas=[0, 0, 1])
+    assert model.prob("am", "ham I") == approx(2 / 3)
+
+
 def test_worked_perplexity(make_store, tmp_path):
     model = make_store(SAM, 2).train(smoothing="mle")
     (tmp_path / "sam.txt").write_text("\n".join(SAM))
@@ -108,18 +120,42 @@ def test_fallback_discounts_are_reported(make_store, caplog):
     assert "fallback discounts" in caplog.text
 
 
+def test_a_discount_of_zero_is_not_used(make_store):
+    # With </s>, six words occur once, three twice and four three times: D2 = 2 - 3 * 0.5 * 4 / 3.
+    model = make_store([" ".join("abcde" + "fgh" * 2 + "ijkl" * 3)], 1).train()
+    assert model.parameters["fallback_orders"] == [1]
+
+
+@pytest.mark.parametrize("method", ["modified-kneser-ney", "witten-bell", "katz"])
+@pytest.mark.parametrize("prune", [[0, 1], [1]])
+def test_pruning_a_rare_unknown_word_and_a_context_of_all_words(make_store, method, prune):
+    model = make_store(["a a a b", "b a <unk> a", "a b"], 2).train(smoothing=method, prune=prune)
+    for context in ("", "a", "<unk>"):
+        assert model.distribution(context).sum() == approx(1, abs=1e-5)
+
+
+def test_pruning_a_word_that_has_several_partitions(make_store, tiny_partitions):
+    lines, models = random_lines(6), []
+    for threads in (1, 32):
+        store = make_store(["w2"], threads=threads)  # so that words that stay have later ids
+        store.ingest_texts(lines)
+        models.append(store.train(prune=[110]))
+    assert "w1" in models[0] and "w2" not in models[0]
+    assert_same_model(*models, lines)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"smoothing": "good-turing"}, "Use one of: mle"),
         ({"order": 4}, "above the store's order"),
         ({"order": 0}, "at least 1"),
-        ({"smoothing": "add-k", "k": -1}, "--k must be above 0"),
-        ({"smoothing": "add-k", "k": float("nan")}, "--k must be above 0"),
-        ({"smoothing": "laplace", "k": 2}, "laplace has no --k"),
-        ({"discount": 0.5}, "has no --discount"),
+        ({"smoothing": "add-k", "k": -1}, "k= must be above 0"),
+        ({"smoothing": "add-k", "k": float("nan")}, "k= must be above 0"),
+        ({"smoothing": "laplace", "k": 2}, "laplace has no k="),
+        ({"discount": 0.5}, "has no discount="),
         ({"smoothing": "absolute", "discount": 1.5}, "at most 1"),
-        ({"smoothing": "interpolation"}, "Give --lambdas, or --dev"),
+        ({"smoothing": "interpolation"}, "Give lambdas=, or dev="),
         ({"smoothing": "interpolation", "lambdas": [0.5, 0.4, 0.3]}, "must sum to 1"),
         ({"smoothing": "interpolation", "lambdas": [1.5, -0.5, 0]}, "0 or more"),
         ({"smoothing": "interpolation", "lambdas": [0.5, 0.5]}, "order 3 needs 3"),

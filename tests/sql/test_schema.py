@@ -9,6 +9,7 @@ import pytest
 
 import ngramdb
 from ngramdb.errors import StoreError
+from ngramdb.sql.counter import SQL_CALLS
 from tests.reference import SAM, continuation_counts, count_ngrams, random_lines
 
 ORDER = 4
@@ -196,7 +197,9 @@ def test_store_without_counts(tmp_path):
         for (view,) in store.sql("SHOW TABLES").fetchall():
             assert len(store.sql(f"FROM {view}").fetchall()) == 3 * (view == "vocabulary")
         assert store.backoff("a b")["count"].to_pylist() == [0, 0]
-        assert [store.count("a b") for _ in range(12)] == store.count_many(["a"] * 12).tolist()
+        # Distinct ones, as a count is remembered. Only special words get past an empty vocabulary.
+        asked = [f"a w{number}" for number in range(SQL_CALLS + 1)] + ["<s> </s>", "</s>"]
+        assert list(map(store.count, asked)) == store.count_many(asked).tolist() == [0] * len(asked)
         assert len(store.top()) == len(store.collocations()) == 0
         with pytest.raises(StoreError, match="no source 'x'"):
             store.sql("SELECT 1", source="x")
