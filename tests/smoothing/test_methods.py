@@ -8,7 +8,6 @@ from pytest import approx
 
 from ngramdb.errors import OptionError
 from tests.reference import METHODS, SAM, Reference, corpora, options_for, random_lines
-from tests.stores import assert_same_model
 
 NORMALIZED = [method for method in METHODS if method != "stupid-backoff"]
 
@@ -134,14 +133,18 @@ def test_pruning_a_rare_unknown_word_and_a_context_of_all_words(make_store, meth
         assert model.distribution(context).sum() == approx(1, abs=1e-5)
 
 
-def test_pruning_a_word_that_has_several_partitions(make_store, tiny_partitions):
-    lines, models = random_lines(6), []
-    for threads in (1, 32):
-        store = make_store(["w2"], threads=threads)  # so that words that stay have later ids
-        store.ingest_texts(lines)
-        models.append(store.train(prune=[110]))
-    assert "w1" in models[0] and "w2" not in models[0]
-    assert_same_model(*models, lines)
+def test_pruning_a_word_that_has_several_blocks(make_store, request):
+    def train():
+        store = make_store(["w0", "w0 zz"])  # the word that stays has the next id
+        store.ingest_texts([*random_lines(6), *["zz zz"] * 400])
+        return store.train(prune=[350], smoothing="witten-bell")
+
+    one = train()
+    request.getfixturevalue("tiny_partitions")
+    many = train()
+    assert "w0" not in one and all(one.ngrams)
+    for context in [("zz",), *product(one.vocabulary, repeat=2)]:
+        assert many.distribution(context) == approx(one.distribution(context)), context
 
 
 @pytest.mark.parametrize(
@@ -156,7 +159,7 @@ def test_pruning_a_word_that_has_several_partitions(make_store, tiny_partitions)
         ({"discount": 0.5}, "has no discount="),
         ({"smoothing": "absolute", "discount": 1.5}, "at most 1"),
         ({"smoothing": "interpolation"}, "Give lambdas=, or dev="),
-        ({"smoothing": "interpolation", "lambdas": [0.5, 0.4, 0.3]}, "must sum to 1"),
+        ({"smoothing": "interpolation", "lambdas": [0.5, 0.4, 0.3]}, "sum to 1"),
         ({"smoothing": "interpolation", "lambdas": [1.5, -0.5, 0]}, "0 or more"),
         ({"smoothing": "interpolation", "lambdas": [0.5, 0.5]}, "order 3 needs 3"),
         ({"prune": [0, 2, 1]}, "never fall"),
