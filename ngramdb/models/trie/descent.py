@@ -15,17 +15,25 @@ from ngramdb.models.words import encode_text
 from ngramdb.runtime.kernels import Address, inline, kernel, pointer, prefetch, stack
 from ngramdb.text.special import UNK
 
-BATCH = 96
+BATCH = 128
 SHORT_TOKENS = 2 * SHORT_BYTES
+EACH = -1
 LOG_PROB, SLOT, LOG_BACKOFF = range(3)
 """What to find: a word's probability; the slot of just this n-gram; or its context's weight."""
 
 
 @inline
+def _length(history: tuple[Any, int], item: int) -> int:
+    """A history is one length for each item, or else one for all."""
+    each, common = history
+    return each[item] if common == EACH else common
+
+
+@inline
 def _descend(
-    trie: Address, goal: int, ids: Any, history: Any, stride: int, count: int, found: Any
+    trie: Address, goal: int, ids: Any, stride: int, history: Any, count: int, found: Any
 ) -> None:
-    """Item i is the word `ids[i * stride]`, after `history[i]` of the ids before it.
+    """Item i is the word `ids[i * stride]`, after as many ids as the `history` gives it.
 
     `found` takes the values, and the orders that matched. A slot or a weight that the trie lacks is
     left as it is.
@@ -42,7 +50,7 @@ def _descend(
     while i < count:
         active = 0
         while i < count and active < BATCH:
-            at, length = i * stride, min(history[i], order - 1)
+            at, length = i * stride, min(_length(history, i), order - 1)
             if goal == LOG_PROB:
                 unigram = (floor if length else unigrams) + FOLLOWER_BYTES * np.int64(ids[at])
                 values[i], matched[i] = layout.log10_at(unigram) if length >= 0 else 0.0, 1
@@ -57,7 +65,7 @@ def _descend(
         while active:
             child_cells = layout.node_cells(depth + 1, order)
             for a in range(active):
-                at, length = items[a] * stride, min(history[items[a]], order - 1)
+                at, length = items[a] * stride, min(_length(history, items[a]), order - 1)
                 if backs_off or (depth == length and goal != LOG_BACKOFF):
                     run, size = layout.follower_run(trie, blocks[a], depth, nodes[a])
                     followers[a], follower_sizes[a] = run, size
@@ -71,7 +79,7 @@ def _descend(
             deeper = 0
             for a in range(active):
                 item = items[a]
-                at, length = item * stride, min(history[item], order - 1)
+                at, length = item * stride, min(_length(history, item), order - 1)
                 if depth == length and goal == LOG_BACKOFF:
                     values[item] = layout.log10_at(nodes[a])
                 elif depth == length or backs_off:
@@ -96,7 +104,7 @@ def _descend(
 
 @kernel
 def _score(trie: Address, ids: Any, history: Any, count: int, found: Any) -> None:
-    _descend(trie, LOG_PROB, ids, history, 1, count, found)
+    _descend(trie, LOG_PROB, ids, 1, (history, EACH), count, found)
 
 
 @kernel
@@ -126,7 +134,13 @@ def look_up_rows(trie: Address, goal: int, rows: Any, missing: float) -> Any:
     """A float64 for each row of contiguous ids: an n-gram, or for LOG_BACKOFF a context."""
     count, width = rows.shape
     length = width - (goal != LOG_BACKOFF)
-    values, history = np.full(count, missing), np.full(count, length, np.int8)
-    last_words = pointer(np.int64(rows.ctypes.data) + CELL * length, np.uint32)
-    _descend(trie, goal, last_words, history, width, count, (values, np.empty(count, np.int8)))
+    values, matched = np.full(count, missing), np.empty(count, np.int8)
+    ids = pointer(np.int64(rows.ctypes.data) + CELL * length, np.uint32)
+    history, found = (matched, length), (values, matched)
+    if goal == LOG_PROB:  # each goal is compiled apart, which is a third faster
+        _descend(trie, LOG_PROB, ids, width, history, count, found)
+    elif goal == SLOT:
+        _descend(trie, SLOT, ids, width, history, count, found)
+    else:
+        _descend(trie, LOG_BACKOFF, ids, width, history, count, found)
     return values
