@@ -15,7 +15,7 @@ from ngramdb.counts.tables import CountTables
 from ngramdb.models.trie.layout import WORD_BITS
 from ngramdb.runtime.resources import Resources
 
-BLOCK_BYTES = 60 * 10**6
+BLOCK_BYTES = 100 * 10**6
 """The memory to build one block, which must fit the least `--memory`."""
 
 

@@ -112,7 +112,9 @@ class Pruner:
         contexts = ngrams.words.take(starts[:-1], axis=0)[:, :-1]
         joints = self._joints.take(layout.slots(contexts))
         lower_log_probs = layout.log_probs(ngrams.words[:, 1:])
-        worths = _relative_entropies(starts, joints, ngrams.log_probs, lower_log_probs)
+        probs = map(probabilities, (joints, ngrams.log_probs, lower_log_probs))
+        with np.errstate(invalid="ignore"):  # both may be minus infinity
+            worths = _relative_entropies(starts, *probs, ngrams.log_probs - lower_log_probs)
         self._worths[ngrams.slots] = worths
         if order < layout.order:
             self._joints[ngrams.slots] = joints.take(context_of_row) + ngrams.log_probs
@@ -164,20 +166,22 @@ def _tally(histogram: Any, worths: Any) -> None:
 
 
 @kernel
-def _relative_entropies(starts: Any, joints: Any, log_probs: Any, lower_log_probs: Any) -> Any:
-    """In nats. Dropping an n-gram changes its own probability, and its context's backoff weight."""
-    worths = np.empty(len(log_probs), np.float32)
-    probs, lower_probs = np.exp(LN_10 * log_probs), np.exp(LN_10 * lower_log_probs)
+def _relative_entropies(starts: Any, joints: Any, probs: Any, lower_probs: Any, gains: Any) -> Any:
+    """In nats. Dropping an n-gram changes its own probability, and its context's backoff weight.
+
+    `gains` is the log10 of each probability over its lower one.
+    """
+    worths = np.empty(len(probs), np.float32)
     for context in range(len(joints)):
         followers = range(np.uint64(starts[context]), np.uint64(starts[context + 1]))
         left = lower_left = 1.0
         for i in followers:
             left, lower_left = left - probs[i], lower_left - lower_probs[i]
         left, lower_left = max(left, LEAST_MASS), max(lower_left, LEAST_MASS)
-        backoff, joint = np.log(left / lower_left), np.exp(LN_10 * joints[context])
+        backoff, joint = np.log(left / lower_left), joints[context]
         for i in followers:
             new_backoff = np.log((left + probs[i]) / (lower_left + lower_probs[i]))
-            loss = LN_10 * (log_probs[i] - lower_log_probs[i]) - new_backoff
+            loss = LN_10 * gains[i] - new_backoff
             entropy = joint * (probs[i] * loss + left * (backoff - new_backoff))
             worths[i] = min(entropy, 1e30) if entropy > 0 else 0
     return worths

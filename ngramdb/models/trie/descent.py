@@ -129,18 +129,24 @@ def score_short(trie: Address, words: Address, text: bytes, bos: bool, eos: bool
     return total
 
 
-@kernel
-def look_up_rows(trie: Address, goal: int, rows: Any, missing: float) -> Any:
-    """A float64 for each row of contiguous ids: an n-gram, or for LOG_BACKOFF a context."""
-    count, width = rows.shape
-    length = width - (goal != LOG_BACKOFF)
-    values, matched = np.full(count, missing), np.empty(count, np.int8)
+@inline
+def _descend_rows(trie: Address, goal: int, rows: Any, length: int, values: Any) -> None:
+    """`rows` are contiguous ids, each a context of `length` and perhaps a word."""
     ids = pointer(np.int64(rows.ctypes.data) + CELL * length, np.uint32)
-    history, found = (matched, length), (values, matched)
-    if goal == LOG_PROB:  # each goal is compiled apart, which is a third faster
-        _descend(trie, LOG_PROB, ids, width, history, count, found)
-    elif goal == SLOT:
-        _descend(trie, SLOT, ids, width, history, count, found)
-    else:
-        _descend(trie, LOG_BACKOFF, ids, width, history, count, found)
-    return values
+    matched = np.empty(len(rows) * (goal == LOG_PROB), np.int8)
+    _descend(trie, goal, ids, rows.shape[1], (matched, length), len(rows), (values, matched))
+
+
+@kernel
+def find_log_probs(trie: Address, ngrams: Any, log_probs: Any) -> None:
+    _descend_rows(trie, LOG_PROB, ngrams, ngrams.shape[1] - 1, log_probs)
+
+
+@kernel
+def find_slots(trie: Address, ngrams: Any, slots: Any) -> None:
+    _descend_rows(trie, SLOT, ngrams, ngrams.shape[1] - 1, slots)
+
+
+@kernel
+def find_log_backoffs(trie: Address, contexts: Any, log_backoffs: Any) -> None:
+    _descend_rows(trie, LOG_BACKOFF, contexts, contexts.shape[1], log_backoffs)

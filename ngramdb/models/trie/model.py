@@ -10,7 +10,7 @@ from ngramdb.models.file import ModelFile
 from ngramdb.models.interface import ABSENT, BackoffModel, BackoffRule, Rows, State
 from ngramdb.models.trie import chain, descent, layout, rows
 from ngramdb.models.words import Stream, Words
-from ngramdb.runtime.kernels import Address, entry_point
+from ngramdb.runtime.kernels import Address, Kernel, entry_point
 from ngramdb.text.special import WordId
 
 SHORT_LIST = 300
@@ -52,7 +52,7 @@ class Trie(BackoffModel):
         return partial(entry_point(descent.score_short, *addresses, b"", True, True), *addresses)
 
     def log_probs(self, ngrams: np.ndarray) -> np.ndarray:
-        return self._look_up(descent.LOG_PROB, ngrams, 0)
+        return self._fill(descent.find_log_probs, ngrams, np.empty(len(ngrams)))
 
     def top_words(
         self, context: np.ndarray, limit: int, first_word: WordId
@@ -76,24 +76,23 @@ class Trie(BackoffModel):
         return rows.block_rows(self._address, block, layout.words_between(*keys[:2]), order)
 
     def log_backoffs(self, contexts: np.ndarray) -> np.ndarray:
-        unseen = self.rule.unseen_backoff
-        if contexts.shape[1] >= self.order:
-            return np.full(len(contexts), unseen, np.float32)
-        return self._look_up(descent.LOG_BACKOFF, contexts, unseen).astype(np.float32)
+        unseen = np.full(len(contexts), self.rule.unseen_backoff, np.float32)
+        is_short = contexts.shape[1] < self.order
+        return self._fill(descent.find_log_backoffs, contexts, unseen) if is_short else unseen
 
     def slots(self, ngrams: np.ndarray) -> np.ndarray:
         if ngrams.shape[1] == 1:
             first = self._fields[layout.UNIGRAMS] // layout.FOLLOWER_BYTES
             return first + ngrams[:, 0].astype(np.int64)
-        return self._look_up(descent.SLOT, ngrams, ABSENT).astype(np.int64)
+        return self._fill(descent.find_slots, ngrams, np.full(len(ngrams), ABSENT, np.int64))
 
     @cached_property
     def _step(self) -> Callable[[Address, State, WordId, State], tuple[float, int]]:
         return entry_point(chain.step, self._address, State(), 0, State())
 
-    def _look_up(self, goal: int, words: np.ndarray, missing: float) -> np.ndarray:
-        contiguous = np.ascontiguousarray(words, np.uint32)
-        return descent.look_up_rows(self._address, goal, contiguous, float(missing))
+    def _fill(self, find: Kernel, words: np.ndarray, values: np.ndarray) -> np.ndarray:
+        find(self._address, np.ascontiguousarray(words, np.uint32), values)
+        return values
 
     def _section(self, name: int, length: int, dtype: type) -> np.ndarray:
         return np.frombuffer(self.file.body, dtype, length, self._fields[name])
