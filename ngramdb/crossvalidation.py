@@ -14,7 +14,7 @@ from ngramdb.evaluation.comparison import measures, require_perplexity
 from ngramdb.evaluation.splits import write_folds
 from ngramdb.files.corpus import Corpus
 from ngramdb.files.options import ReadKeywords, ReadOptions
-from ngramdb.options import Estimation, TrainOptions
+from ngramdb.options import CrossvalOptions, Estimation, TextRules
 from ngramdb.runtime.keywords import by_group
 from ngramdb.runtime.paths import Paths, temporary_folder
 from ngramdb.runtime.progress import progress
@@ -31,13 +31,9 @@ def crossval(
     *,
     seed: int = 0,
     order: int = DEFAULT_ORDER,
-    tokenizer: str = "spaces",
-    lowercase: bool = False,
-    stem: str | None = None,
-    split_sentences: bool = False,
     smoothing: str = "modified-kneser-ney",
     prune: Sequence[int] | None = None,
-    **options: Unpack[TrainOptions],
+    **options: Unpack[CrossvalOptions],
 ) -> pa.Table:
     """A row for each fold: its perplexity under a model of the others.
 
@@ -45,19 +41,13 @@ def crossval(
     """
     if not 2 <= folds <= MOST_FOLDS:
         raise OptionError(f"`--folds` must be from 2 to {MOST_FOLDS}, not {folds}.")
-    method, how_to_read, resources = by_group(options, Estimation, ReadKeywords, ResourceOptions)
+    rules, method, how_to_read, resources = by_group(
+        options, TextRules, Estimation, ReadKeywords, ResourceOptions
+    )
     reading = ReadOptions(**how_to_read)
     with (
         temporary_folder(Resources().updated(**resources).temp_dir) as scratch,
-        create(
-            Path(scratch, "store"),
-            order,
-            tokenizer=tokenizer,
-            lowercase=lowercase,
-            stem=stem,
-            split_sentences=split_sentences,
-            **resources,
-        ) as store,
+        create(scratch / "store", order, **rules, **resources) as store,
     ):
         recipe = Recipe(order, smoothing, prune=prune, **method)
         require_perplexity(smoothing)
@@ -66,7 +56,7 @@ def crossval(
         method |= {"smoothing": smoothing, "prune": prune, "dev": copied.dev, "vocab": copied.vocab}
         files = {str(fold): Path(scratch, f"{fold}.txt") for fold in range(1, folds + 1)}
         corpus = Corpus(paths, store.tokenizer, reading)
-        write_folds(corpus, list(files.values()), seed, split_sentences)
+        write_folds(corpus, list(files.values()), seed, store.tokenizer.split_sentences)
         rows: list[dict[str, Any]] = []
         with progress("Cross-validating", folds) as report:
             for fold, file in files.items():

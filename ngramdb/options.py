@@ -14,6 +14,26 @@ class JobOptions(ReadKeywords, ResourceOptions, total=False):
     """How to read text, and the limits on the work."""
 
 
+class WordRules(TypedDict, total=False):
+    """See docs/input.md."""
+
+    tokenizer: str | None
+    lowercase: bool | None
+    stem: str | None
+
+
+class TextRules(WordRules, total=False):
+    split_sentences: bool | None
+
+
+class StoreOptions(TextRules, ResourceOptions, total=False):
+    """A new store's tokenizer, and the limits on its work."""
+
+
+class ModelFileOptions(WordRules, ResourceOptions, total=False):
+    """The tokenizer is for the text to score, if the file holds none. It changes no word."""
+
+
 class Estimation(TypedDict, total=False):
     """See docs/methods.md."""
 
@@ -28,6 +48,10 @@ class Estimation(TypedDict, total=False):
 
 class TrainOptions(Estimation, JobOptions, total=False):
     """The options for reading text apply to `dev`."""
+
+
+class CrossvalOptions(TextRules, TrainOptions, total=False):
+    """Those of a store and of its training."""
 
 
 class Filter(TypedDict, total=False):

@@ -15,7 +15,16 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from ngramdb.errors import OptionError, StoreError
 from ngramdb.files.options import ReadKeywords, ReadOptions
-from ngramdb.options import Estimation, JobOptions, Sources, TrainOptions
+from ngramdb.options import (
+    Estimation,
+    JobOptions,
+    ModelFileOptions,
+    Sources,
+    StoreOptions,
+    TextRules,
+    TrainOptions,
+    WordRules,
+)
 from ngramdb.runtime.keywords import by_group
 from ngramdb.runtime.paths import AnyPath, Paths, is_store
 from ngramdb.runtime.resources import ResourceOptions, Resources
@@ -343,22 +352,14 @@ class Store:
         path: AnyPath,
         name: str,
         *,
-        tokenizer: str | None = None,
-        lowercase: bool = False,
-        stem: str | None = None,
         encoding: str = "utf-8",
-        **resources: Unpack[ResourceOptions],
+        **options: Unpack[ModelFileOptions],
     ) -> Model:
-        """Add the model in an ARPA file, or in any other model file. It replaces its namesake.
-
-        The tokenizer is for the text that the model will score, if the file holds none. The file's
-        words are not changed.
-        """
+        """Add the model in an ARPA file, or in any other model file. It replaces its namesake."""
         from ngramdb.formats.model_files import importer
 
-        return self._add_model(
-            name, importer(path, tokenizer, lowercase, stem, encoding), resources
-        )
+        rules, resources = by_group(options, WordRules, ResourceOptions)
+        return self._add_model(name, importer(path, encoding, rules), resources)
 
     def mix(
         self,
@@ -521,64 +522,41 @@ def open(path: AnyPath, **resources: Unpack[ResourceOptions]) -> Store:
     return Store(StoreFolder(path), **resources)
 
 
-def create(
-    path: AnyPath,
-    order: int = DEFAULT_ORDER,
-    *,
-    tokenizer: str = "spaces",
-    lowercase: bool = False,
-    stem: str | None = None,
-    split_sentences: bool = False,
-    **resources: Unpack[ResourceOptions],
-) -> Store:
+def create(path: AnyPath, order: int = DEFAULT_ORDER, **options: Unpack[StoreOptions]) -> Store:
     """Make an empty store in a new or empty folder."""
-    rules = Tokenizer.create(tokenizer, bool(lowercase), stem, bool(split_sentences))
-    folder = StoreFolder(path, _first_state(order, rules))
-    store = Store(folder, **resources)
-    with folder.write(store._resources) as transaction:
+    store = _prepare(path, order, options)
+    with store._write({}) as transaction:
         if transaction.state.generation:
-            raise StoreError(f"{folder.root} is already a store. Use ngramdb.open to open it.")
+            raise StoreError(f"{store.path} is already a store. Use ngramdb.open to open it.")
         transaction.commit()
     return store
 
 
 def open_or_create(
-    path: AnyPath,
-    order: int | None = None,
-    *,
-    tokenizer: str | None = None,
-    lowercase: bool | None = None,
-    stem: str | None = None,
-    split_sentences: bool | None = None,
-    **resources: Unpack[ResourceOptions],
+    path: AnyPath, order: int | None = None, **options: Unpack[StoreOptions]
 ) -> Store:
     """Open a store, whose settings must agree with those given; or prepare a new one.
 
     A new store appears on disk with its first successful write.
     """
     if not is_store(path):
-        rules = Tokenizer.create(
-            tokenizer or "spaces", bool(lowercase), stem, bool(split_sentences)
-        )
-        first_state = _first_state(DEFAULT_ORDER if order is None else order, rules)
-        return Store(StoreFolder(path, first_state), **resources)
+        return _prepare(path, DEFAULT_ORDER if order is None else order, options)
+    rules, resources = by_group(options, TextRules, ResourceOptions)
     store = open(path, **resources)
-    for option, given, stored in (
-        ("`--order`", order, store.order),
-        ("`--tokenizer`", tokenizer, store.tokenizer.name),
-        ("`--lowercase`", lowercase, store.tokenizer.lowercase),
-        ("`--stem`", stem and stem.lower(), store.tokenizer.stem),
-        ("`--split-sentences`", split_sentences, store.tokenizer.split_sentences),
-    ):
-        if given is not None and given != stored:
+    stored = store.info()
+    for name, given in {"order": order, **rules}.items():
+        if given is not None and (given.lower() if name == "stem" else given) != stored[name]:
             raise OptionError(
-                f"{option} contradicts {store.path}, which has order {store.order} and tokenizer "
-                f"'{store.tokenizer.describe()}'. Leave the option out, or use a new store."
+                f"`--{name.replace('_', '-')}` contradicts {store.path}, which has order "
+                f"{store.order} and tokenizer '{store.tokenizer.describe()}'. "
+                "Leave the option out, or use a new store."
             )
     return store
 
 
-def _first_state(order: int, tokenizer: Tokenizer) -> State:
+def _prepare(path: AnyPath, order: int, options: StoreOptions) -> Store:
     if not 1 <= order <= MAX_ORDER:
         raise OptionError(f"The order must be from 1 to {MAX_ORDER}, not {order}.")
-    return State(index(order), asdict(tokenizer))
+    rules, resources = by_group(options, TextRules, ResourceOptions)
+    first_state = State(index(order), asdict(Tokenizer.from_options(**rules)))
+    return Store(StoreFolder(path, first_state), **resources)

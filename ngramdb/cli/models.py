@@ -13,8 +13,8 @@ NewModel = Annotated[str, Option("--model", metavar="NAME", help="The name of th
 
 class ImportRules(o.WordRules):
     tokenizer: Annotated[
-        str, Option(help="For text to score: verbatim, spaces, words, chars or hf:NAME_OR_PATH.")
-    ] = "verbatim"
+        str | None, Option(help="For a file that holds none: verbatim (default), or as in ingest.")
+    ] = None
 
 
 def train(
@@ -48,12 +48,15 @@ def train(
 
 
 def export(
-    store: o.StorePath,
+    store: o.ModelSource,
     file: Annotated[
-        str, Argument(metavar="FILE", help="Compressed by its extension; - is standard output.")
+        str, Argument(metavar="FILE", help="An .ngram or ARPA file; - is standard output.")
     ],
     *,
     model: o.ModelName = "default",
+    format: Annotated[
+        str | None, Option(help="arpa or ngramdb, where the extension does not say.")
+    ] = None,
     unk: Annotated[
         str | None, Option(metavar="NAME", help="Write the unknown word under this name.")
     ] = None,
@@ -62,12 +65,11 @@ def export(
     ] = None,
     limits: o.Limits,
 ) -> None:
-    """Write a model as an ARPA file.
+    """Write a model as a file: ngramdb's own or ARPA.
 
     Example: ngramdb export novels novels.arpa.gz --words words.txt
     """
-    with o.open_models(store, **limits) as opened:
-        opened.export(file, model, unk, words)
+    o.open_model(store, model, **limits).export(file, unk, words, format=format)
 
 
 def import_(
@@ -82,7 +84,7 @@ def import_(
     resources: o.Resources,
     printer: Printer,
 ) -> None:
-    """Read an ARPA file into a new or existing store.
+    """Read a model file into a new or existing store.
 
     Example: ngramdb import speech general.arpa.gz --model general
     """

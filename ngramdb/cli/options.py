@@ -9,6 +9,7 @@ from typer import Argument, CallbackParam, Option
 import ngramdb
 from ngramdb.cli.groups import Group
 from ngramdb.errors import OptionError
+from ngramdb.runtime.paths import user_path
 
 if TYPE_CHECKING:
     from ngramdb.runtime.resources import ResourceOptions
@@ -29,6 +30,7 @@ def numbers(kind: type[int] | type[float]) -> Callable[..., Any]:
 
 
 StorePath = Annotated[str, Argument(metavar="STORE", help="The store's folder.")]
+ModelSource = Annotated[str, Argument(metavar="STORE", help="A store's folder, or a model file.")]
 Files = Annotated[
     list[str], Argument(metavar="FILE...", help="Files, folders or globs; - is standard input.")
 ]
@@ -148,6 +150,11 @@ class Cluster(Resources):
         return cluster(resources.pop("scheduler", None), store, **resources)
 
 
-def open_models(store: str, **resources: Any) -> "ngramdb.Store":
-    """What STORE names, for the commands that need a model and no counts."""
-    return ngramdb.open(store, **resources)
+def open_model(source: str, name: str, **resources: Any) -> "ngramdb.Model":
+    """A store's model, or a model file."""
+    if not user_path(source).is_file():
+        with ngramdb.open(source, **resources) as store:
+            return store.model(name)
+    if name != "default":
+        raise OptionError(f"{source} is one model. Leave out --model, or name a store.")
+    return ngramdb.load(source, **resources)

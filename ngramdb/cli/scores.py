@@ -11,6 +11,7 @@ from ngramdb.cli.groups import Group
 from ngramdb.cli.output import Printer, notify
 from ngramdb.errors import OptionError
 from ngramdb.files.values import visible
+from ngramdb.runtime.paths import is_store
 
 
 class Markers(Group):
@@ -19,7 +20,7 @@ class Markers(Group):
 
 
 def perplexity(
-    store: o.StorePath,
+    store: o.ModelSource,
     files: o.Files,
     *,
     model: o.ModelName = "default",
@@ -32,16 +33,11 @@ def perplexity(
 
     Example: ngramdb perplexity novels test.txt
     """
-    with o.open_models(store, **limits) as opened:
-        evaluation = opened.model(model).evaluate(files, **markers, **reading)
-    printer.record(asdict(evaluation))
+    opened = o.open_model(store, model, **limits)
+    printer.record(asdict(opened.evaluate(files, **markers, **reading)))
 
 
 class Scoring(Group):
-    model: o.ModelName = "default"
-    minus: Annotated[
-        str | None, Option(metavar="MODEL", help="Add the cross-entropy less that under MODEL.")
-    ] = None
     per_token: Annotated[bool, Option("--per-token", help="Give each token's score.")] = False
     max_perplexity: Annotated[
         float | None, Option(help="Keep only records up to this perplexity.")
@@ -52,9 +48,14 @@ class Scoring(Group):
 
 
 def score(
-    store: o.StorePath,
+    store: o.ModelSource,
     files: o.Files,
     *,
+    model: o.ModelName = "default",
+    minus: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="Add the cross-entropy less that under this model or file."),
+    ] = None,
     scoring: Scoring,
     output: Annotated[
         str | None, Option(metavar="FILE", help="Write the rows to a .jsonl or .parquet file.")
@@ -74,22 +75,24 @@ def score(
         if printer.csv:
             raise OptionError("Give --json or --csv, not both.")
         output, printer = None, Printer(json=True)
-    options = {**scoring, **markers, **reading}
-    with o.open_models(store, **resources) as opened:
-        if output is not None:
-            printer.record(asdict(opened.score(files, output=output, **options)))
-        elif printer.json and not sys.stdout.isatty():  # verbatim rows could steer a terminal
-            opened.score(files, output="-", **options)
-        elif printer.json:
-            printer.tables(opened.score_batches(files, **options))
-        elif scoring.per_token:
-            printer.tables(by_token(opened.score_batches(files, **options)))
-        else:
-            printer.tables(opened.score_batches(files, same_columns=True, **options))
+    opened, options = o.open_model(store, model, **resources), {**scoring, **markers, **reading}
+    if minus is not None:
+        other = (store, minus) if is_store(store) else (minus, "default")
+        options["minus"] = o.open_model(*other, **resources)
+    if output is not None:
+        printer.record(asdict(opened.score_files(files, output=output, **options)))
+    elif printer.json and not sys.stdout.isatty():  # verbatim rows could steer a terminal
+        opened.score_files(files, output="-", **options)
+    elif printer.json:
+        printer.tables(opened.score_batches(files, **options))
+    elif scoring.per_token:
+        printer.tables(by_token(opened.score_batches(files, **options)))
+    else:
+        printer.tables(opened.score_batches(files, same_columns=True, **options))
 
 
 def prob(
-    store: o.StorePath,
+    store: o.ModelSource,
     word: o.Word,
     *,
     context: o.Context = "",
@@ -100,13 +103,12 @@ def prob(
 
     Example: ngramdb prob novels holmes --context "said sherlock"
     """
-    with o.open_models(store) as opened:
-        log10_prob = opened.model(model).log10_prob(word, context)
+    log10_prob = o.open_model(store, model).log10_prob(word, context)
     printer.record({"prob": 10**log10_prob, "log10_prob": log10_prob})
 
 
 def predict(
-    store: o.StorePath,
+    store: o.ModelSource,
     context: Annotated[
         str, Argument(metavar="CONTEXT", help="The words so far. Put -- before a leading -.")
     ],
@@ -120,8 +122,7 @@ def predict(
 
     Example: ngramdb predict novels "<s> it was a" --limit 5
     """
-    with o.open_models(store) as opened:
-        best = opened.model(model).predict(context, limit, prefix)
+    best = o.open_model(store, model).predict(context, limit, prefix)
     printer.rows(({"word": word, "prob": p} for word, p in best), ["word", "prob"])
 
 
@@ -140,7 +141,7 @@ class Sampling(Group):
 
 
 def sample(
-    store: o.StorePath,
+    store: o.ModelSource,
     *,
     sampling: Sampling,
     model: o.ModelName = "default",
@@ -150,8 +151,7 @@ def sample(
 
     Example: ngramdb sample novels --count 3 --prompt "it was" --seed 1
     """
-    with o.open_models(store) as opened:
-        texts = opened.model(model).sample(**sampling)
+    texts = o.open_model(store, model).sample(**sampling)
     if printer.format:
         printer.rows(({"text": text} for text in texts), ["text"])
     else:
@@ -160,7 +160,7 @@ def sample(
 
 
 def rerank(
-    store: o.StorePath,
+    store: o.ModelSource,
     file: Annotated[
         str, Argument(metavar="FILE", help="JSON Lines with `candidates`, and maybe `answer`.")
     ],
@@ -176,10 +176,8 @@ def rerank(
 
     Example: ngramdb rerank novels questions.jsonl
     """
-    with o.open_models(store, **limits) as opened:
-        table = opened.rerank(
-            file, model=model, field=field, encoding=encoding, skip_bad_records=skip_bad_records
-        )
+    opened = o.open_model(store, model, **limits)
+    table = opened.rerank(file, field=field, encoding=encoding, skip_bad_records=skip_bad_records)
     printer.table(table)
     if judged := table["correct"].drop_null().to_pylist():
         accuracy = f"accuracy {sum(judged) / len(judged):.2%} ({sum(judged)} of {len(judged)})"

@@ -1,7 +1,7 @@
 """Deals records into files by a seeded hash of their text, so that equal ones stay together."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain, compress
 from pathlib import Path
@@ -21,7 +21,7 @@ from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.files.outputs import check_output, open_output
 from ngramdb.files.readers import Reader
 from ngramdb.files.source import Records
-from ngramdb.runtime.paths import AnyPath, user_path
+from ngramdb.runtime.paths import AnyPath, Paths, user_path
 from ngramdb.text import buffers, rules
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -40,7 +40,7 @@ class _Placed(NamedTuple):
 
 
 def split(
-    paths: AnyPath | Iterable[AnyPath],
+    paths: Paths,
     output: AnyPath,
     *,
     dev: float = 0.1,

@@ -1,6 +1,6 @@
 """Several input files read as one text."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -8,18 +8,14 @@ from ngramdb.errors import InputError, log
 from ngramdb.files.inputs import display_name, expand
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.readers import Reader, Records
-from ngramdb.runtime.paths import AnyPath, user_path
+from ngramdb.runtime.paths import Paths, listed_paths, user_path
 from ngramdb.runtime.progress import progress
 from ngramdb.text.tokenizers import Tokenizer
 
 
 class Corpus:
-    def __init__(
-        self, paths: AnyPath | Iterable[AnyPath], tokenizer: Tokenizer, options: ReadOptions
-    ) -> None:
-        given = (
-            [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else list(paths)
-        )
+    def __init__(self, paths: Paths, tokenizer: Tokenizer, options: ReadOptions) -> None:
+        given = listed_paths(paths)
         self._named = set(map(user_path, given))
         self._options = options
         self.readers = [

@@ -3,13 +3,20 @@
 import glob
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
 from ngramdb.errors import InputError
 from ngramdb.files.compression import CODECS, decompress
-from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, holds_store_files, user_path
+from ngramdb.runtime.paths import (
+    STANDARD_STREAM,
+    AnyPath,
+    Paths,
+    holds_store_files,
+    listed_paths,
+    user_path,
+)
 
 _CHUNK_BYTES = 1 << 20
 _FORMATS = {
@@ -41,12 +48,10 @@ def format_of(path: AnyPath) -> str:
     return _FORMATS.get(extension_of(path), "text")
 
 
-def expand(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
+def expand(paths: Paths) -> list[Path]:
     """The files that some files, folders and globs stand for, in a repeatable order."""
-    if isinstance(paths, str | os.PathLike):
-        paths = [paths]
     try:
-        files = [file for path in paths for file in _expand_one(os.fspath(path))]
+        files = [file for path in listed_paths(paths) for file in _expand_one(os.fspath(path))]
     except OSError as error:
         raise _unreadable(error.filename, error) from None
     if not files:

@@ -13,6 +13,7 @@ from ngramdb.files.inputs import extension_of
 from ngramdb.files.outputs import check_output, open_output
 from ngramdb.models.file import MAGIC, ModelFile
 from ngramdb.models.text_model import TextModel
+from ngramdb.options import WordRules
 from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, user_path
 from ngramdb.storage.checksums import sync
 from ngramdb.storage.records import ModelRecord
@@ -44,19 +45,17 @@ def open_file(path: AnyPath) -> ModelFile:
     return ModelFile(file)
 
 
-def importer(
-    path: AnyPath, tokenizer: str | None, lowercase: bool, stem: str | None, encoding: str
-) -> ModelMaker:
+def importer(path: AnyPath, encoding: str, rules: WordRules) -> ModelMaker:
     if format_of_file(user_path(path)) == "arpa":
         from ngramdb.formats.arpa.importer import Importer
         from ngramdb.formats.arpa.reader import ArpaFile
 
-        rules, file = (
-            Tokenizer.create(tokenizer or "verbatim", lowercase, stem),
+        tokenizer, file = (
+            Tokenizer.from_options(default="verbatim", **rules),
             ArpaFile(path, encoding),
         )
-        return lambda builder: Importer(file, rules, builder).write()
-    if tokenizer or lowercase or stem:
+        return lambda builder: Importer(file, tokenizer, builder).write()
+    if any(rules.values()):
         raise OptionError(
             f"{path} holds its own tokenizer. Leave out `--tokenizer`, `--lowercase` and `--stem`."
         )

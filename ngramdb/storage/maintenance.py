@@ -1,6 +1,6 @@
 """Describing and verifying a store, and dropping its parts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ class Damage:
 
 
 def describe(state: State) -> dict[str, Any]:
-    rules = {name: value for name, value in state.tokenizer.items() if name != "definition"}
+    rules = {name: value for name, value in asdict(state.rules).items() if name != "definition"}
     return {
         "order": state.order,
         "tokenizer": rules.pop("name"),

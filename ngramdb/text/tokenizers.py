@@ -40,15 +40,16 @@ class Tokenizer:
     definition: str | None = None
 
     @classmethod
-    def create(
+    def from_options(
         cls,
-        name: str = "spaces",
-        lowercase: bool = False,
+        tokenizer: str | None = None,
+        lowercase: bool | None = None,
         stem: str | None = None,
-        split_sentences: bool = False,
+        split_sentences: bool | None = None,
+        default: str = "spaces",
     ) -> Tokenizer:
         """A tokenizer from a user's options, which are checked."""
-        definition = None
+        name, definition = tokenizer or default, None
         if name.startswith(HF_PREFIX) and name != HF_PREFIX:
             definition = load_definition(name.removeprefix(HF_PREFIX))
         elif name not in NAMES:
@@ -58,7 +59,7 @@ class Tokenizer:
         if stem is not None:
             stem = stem.lower()
             rules.stems([], stem)  # fails if there is no such stemmer
-        return cls(name, lowercase, stem, split_sentences, definition)
+        return cls(name, bool(lowercase), stem, bool(split_sentences), definition)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return type(self), astuple(self)  # without the cached properties

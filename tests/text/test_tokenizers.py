@@ -63,7 +63,7 @@ def hf(tmp_path_factory):
     ],
 )
 def test_rules(name, options, text, expected):
-    assert sentences(Tokenizer.create(name, **options).normalize(text)) == expected
+    assert sentences(Tokenizer.from_options(name, **options).normalize(text)) == expected
 
 
 PIECES = [
@@ -81,7 +81,7 @@ def test_the_three_forms_agree(request, monkeypatch, name, lowercase, stem, spli
     monkeypatch.setattr(bulk, "_SLICE_BYTES", 30)
     monkeypatch.setattr(bulk, "_CACHED_BYTES", 5)
     name = request.getfixturevalue("hf") if name == "hf" else name
-    tokenizer = Tokenizer.create(name, lowercase, stem, split_sentences)
+    tokenizer = Tokenizer.from_options(name, lowercase, stem, split_sentences)
     rng = random.Random(0)
     for _ in range(40):
         pieces = rng.sample(PIECES, 8)
@@ -136,7 +136,7 @@ def test_queries():
 
 
 def test_hugging_face(hf):
-    tokenizer = Tokenizer.create(hf)
+    tokenizer = Tokenizer.from_options(hf)
     assert tokenizer.split("<s> the cats <unk> cat") == ["<s>", "the", "Ġcat", "s", "<unk>", "Ġcat"]
     assert tokenizer.join(tokenizer.split("the café")) == "the café"
     assert tokenizer.split("the" + " cat" * 30_000) == ["the"] + ["Ġcat"] * 30_000
@@ -158,27 +158,27 @@ def test_lower_case_leaves_the_spelling_of_subwords_alone(hf, make_store, tmp_pa
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"name": "word"}, "Unknown tokenizer 'word'.*words"),
+        ({"tokenizer": "word"}, "Unknown tokenizer 'word'.*words"),
         ({"stem": "elvish"}, "'elvish' has no stemmer.*english"),
-        ({"name": "hf:./missing.json"}, "Cannot load the tokenizer"),
+        ({"tokenizer": "hf:./missing.json"}, "Cannot load the tokenizer"),
     ],
 )
 def test_bad_options(options, message):
     with pytest.raises(OptionError, match=message):
-        Tokenizer.create(**options)
+        Tokenizer.from_options(**options)
 
 
 def test_missing_extras(monkeypatch):
     monkeypatch.setitem(sys.modules, "Stemmer", None)
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    for options in ({"stem": "english"}, {"name": "hf:./x.json"}):
+    for options in ({"stem": "english"}, {"tokenizer": "hf:./x.json"}):
         with pytest.raises(MissingExtraError):
-            Tokenizer.create(**options)
+            Tokenizer.from_options(**options)
 
 
 def test_a_query_loads_no_library():
     code = (
-        "import sys; from ngramdb.text.tokenizers import Tokenizer; Tokenizer.create().split('é');"
+        "import sys; from ngramdb.text.tokenizers import Tokenizer; Tokenizer.from_options().split('é');"
         "assert not {'pyarrow', 'numpy', 'icu4py', 'sentencex'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

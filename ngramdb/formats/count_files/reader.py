@@ -1,7 +1,7 @@
 """Reads count files in the SRILM or Web 1T layout into scratch files of word numbers."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -19,7 +19,7 @@ from ngramdb.files.inputs import expand
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.source import Source
 from ngramdb.formats.count_files import lines as kernels
-from ngramdb.runtime.paths import AnyPath
+from ngramdb.runtime.paths import Paths
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import MAX_ORDER
 from ngramdb.text import buffers, rules
@@ -116,9 +116,7 @@ class _Parsed:
 
 
 class CountReader:
-    def __init__(
-        self, paths: AnyPath | Iterable[AnyPath], tokenizer: Tokenizer, options: ReadOptions
-    ) -> None:
+    def __init__(self, paths: Paths, tokenizer: Tokenizer, options: ReadOptions) -> None:
         found = _without_companions(expand(paths))
         self._corpus = Corpus(found, Tokenizer("verbatim"), options)
         self._tokenizer = tokenizer
