@@ -3,7 +3,9 @@
 import gc
 import multiprocessing
 import os
+import sqlite3
 import warnings
+from contextlib import closing
 
 import pytest
 
@@ -49,6 +51,11 @@ def checksums(store):
         [(model.name, model.files) for model in state.models],
         [(entry.source, entry.digest) for entry in state.inputs],
     )
+
+
+def format_of(path):
+    with closing(sqlite3.connect(path / "catalog.sqlite")) as connection:
+        return connection.execute("SELECT format_version FROM settings").fetchone()[0]
 
 
 def leftovers(store):

@@ -10,6 +10,7 @@ import shutil
 import signal
 import sys
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -18,8 +19,9 @@ from ngramdb.errors import StoreError
 from ngramdb.runtime import duck
 from ngramdb.runtime.paths import is_store
 from tests.reference import random_lines
-from tests.stores import Child, checksums, leftovers, write_lines
+from tests.stores import Child, checksums, format_of, leftovers, write_lines
 
+FORMAT_1 = Path(__file__).with_name("format-1-models")
 STEPS = {"open", "os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.symlink", "sqlite3.connect"}
 WRITES = {
     "first ingest": lambda store, files: store.ingest(files / "new.txt"),
@@ -34,6 +36,7 @@ WRITES = {
     "import": lambda store, files: store.import_arpa(files / "old.arpa", "new"),
     "mix": lambda store, files: store.mix(["old", "other"], "old", dev=files / "new.txt"),
     "prune": lambda store, files: store.prune("old", "new", max_ngrams=200),
+    "upgrade": lambda store, files: store.drop(model="mixed"),
 }
 
 
@@ -55,13 +58,15 @@ class Trial:
     def __init__(self, write, files, folder):
         self._write, self._files, self._is_first = WRITES[write], files, write == "first ingest"
         self.path = folder / "store"
+        self._original = FORMAT_1 if write == "upgrade" else files / "store"
+        self._order = 2 if self._is_first else None
         self._reset()
         self.before = self._state()
         self.write()
         self.after = self._state()
 
     def write(self):
-        with ngramdb.open_or_create(self.path, 2, threads=1) as store:
+        with ngramdb.open_or_create(self.path, self._order, threads=1) as store:
             self._write(store, self._files)
 
     def run(self, prepare):
@@ -91,7 +96,7 @@ class Trial:
         if state is None:
             with pytest.raises(StoreError):
                 ngramdb.open(self.path)
-        with ngramdb.open_or_create(self.path, 2) as store:
+        with ngramdb.open_or_create(self.path, self._order) as store:
             with store._write({}) as transaction:
                 transaction.commit()
             assert leftovers(store) == []
@@ -100,14 +105,14 @@ class Trial:
     def _reset(self):
         shutil.rmtree(self.path, ignore_errors=True)
         if not self._is_first:
-            shutil.copytree(self._files / "store", self.path)
+            shutil.copytree(self._original, self.path)
 
     def _state(self):
         if not is_store(self.path):
             return None
         with ngramdb.open(self.path) as store:
             assert store.verify() == []
-            return checksums(store)
+            return checksums(store), format_of(self.path)
 
 
 def at_step(step, folder, act):

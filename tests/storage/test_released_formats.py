@@ -2,9 +2,7 @@
 
 import os
 import shutil
-import sqlite3
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,7 +12,7 @@ import ngramdb
 from ngramdb.errors import DamagedStoreError, InputError
 from ngramdb.storage.catalog import FORMAT_VERSION
 from tests.reference import SAM, Reference, count_ngrams
-from tests.stores import Child, leftovers, make_read_only
+from tests.stores import Child, format_of, leftovers, make_read_only
 
 LINES = [*SAM, *(f"Sam likes {word}" for word in [*"abcdefghijk", "extraordinarily-long-word"])]
 LETTERS = ["a b a c", "a a b", "c a b b", "a c", "b a a c a", "a b c"]
@@ -22,11 +20,6 @@ LETTERS = ["a b a c", "a a b", "c a b b", "a c", "b a a c a", "a b c"]
 
 def copy_of(name, folder):
     return shutil.copytree(Path(__file__).with_name(name), Path(folder, "store"))
-
-
-def format_of(path):
-    with closing(sqlite3.connect(path / "catalog.sqlite")) as connection:
-        return connection.execute("SELECT format_version FROM settings").fetchone()[0]
 
 
 def check_models(store):

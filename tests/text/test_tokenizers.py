@@ -178,7 +178,7 @@ def test_missing_extras(monkeypatch):
 
 def test_a_query_loads_no_library():
     code = (
-        "import sys; from ngramdb.text.tokenizers import Tokenizer; Tokenizer.from_options().split('é');"
+        "import sys; from ngramdb.text.tokenizers import Tokenizer; Tokenizer().split('é');"
         "assert not {'pyarrow', 'numpy', 'icu4py', 'sentencex'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
