@@ -85,7 +85,8 @@ class Reading(Group):
 
 class WordRules(Group):
     tokenizer: Annotated[
-        str | None, Option(help="spaces (default), verbatim, words, chars or hf:NAME_OR_PATH.")
+        str | None,
+        Option(help="spaces (default), verbatim, words, chars, hf:NAME_OR_PATH or sp:FILE."),
     ] = None
     lowercase: Annotated[bool | None, Option("--lowercase", help="Put the text in lower case.")] = (
         None

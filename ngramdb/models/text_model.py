@@ -109,17 +109,19 @@ class TextModel:
 
     def totals(self, texts: Texts, bos: bool = True, eos: bool = True) -> np.ndarray:
         """`Scores.totals`, with a column for each text."""
-        from ngramdb.text.buffers import unpack
+        from ngramdb.text.buffers import as_texts, unpack
 
-        def work(part: np.ndarray) -> np.ndarray:
-            return Scores(self.layout, self.layout.words.encode(text, part, bos, eos)).totals()
+        def work(part: pa.Array) -> np.ndarray:
+            text, offsets = unpack(self.tokenizer.normalize_array(part))
+            return Scores(self.layout, self.layout.words.encode(text, offsets, bos, eos)).totals()
 
-        text, offsets = unpack(self.tokenizer.normalize_array(texts))
+        rows = as_texts(texts)
+        offsets = unpack(rows)[1]
         if offsets[-1] - offsets[0] < 2 * TASK_BYTES:
-            return work(offsets)
+            return work(rows)
         cuts = offsets.searchsorted(np.arange(offsets[0] + TASK_BYTES, offsets[-1], TASK_BYTES))
-        bounds = sorted({0, *cuts.tolist(), len(offsets) - 1})
-        parts = [offsets[start : end + 1] for start, end in pairwise(bounds)]
+        bounds = sorted({0, *cuts.tolist(), len(rows)})
+        parts = [rows[start:end] for start, end in pairwise(bounds)]
         return np.concatenate(list(self.resources.map(work, parts)), axis=1)
 
     def evaluate(

@@ -12,7 +12,7 @@ from ngramdb.errors import OptionError
 _TO_SPACES = bytes.maketrans(b"\t\0\r\n", b"    ")
 
 
-def strings(data: bytes, offsets: np.ndarray | list[int]) -> pa.LargeStringArray:
+def strings(data: bytes | memoryview, offsets: np.ndarray | list[int]) -> pa.LargeStringArray:
     """A view of `data` with a row between each pair of offsets."""
     bounds = pa.py_buffer(np.asarray(offsets, np.int64))
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, bounds, pa.py_buffer(data))

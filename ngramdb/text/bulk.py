@@ -88,3 +88,14 @@ def _slices(block: bytes) -> Iterator[list[int]]:
 
 def rewrite_rows(texts: pa.LargeStringArray, rule: Callable[[str], str]) -> pa.LargeStringArray:
     return pa.array(map(rule, texts.to_pylist()), pa.large_string(), size=len(texts))
+
+
+def rewrite_lines(
+    texts: pa.LargeStringArray, rule: Callable[[pa.LargeStringArray], pa.LargeStringArray]
+) -> pa.LargeStringArray:
+    """Apply `rule` to the lines of all rows at once."""
+    if b"\r" in bytes(buffers.content(texts)):
+        texts = pc.replace_substring(texts, "\r", "\n")
+    rows = pc.split_pattern(texts, "\n")
+    rows = type(rows).from_arrays(rows.offsets, rule(rows.values))
+    return pc.binary_join(rows, buffers.from_words(["\n"])[0])

@@ -27,6 +27,8 @@ _RARE_SPACE = re.compile(f"[{_RARE_SPACES}]")
 _LEADING_BOM = re.compile("(?<![^\r\n])\ufeff+")
 _BLANK_LINES = re.compile(f"\n(?:[{SPACES}]*+\n)++")
 _BOUNDARY = re.compile("(</?s>|[\r\n])")
+_LINE_END = re.compile("([\r\n])")
+_MARKER = re.compile(" *(</?s>|<unk>|[\r\n]) *")
 _GAP = re.compile("[ \t\0]{2,}|[\t\0]")
 _SENTENCE_WINDOW = 1 << 14
 
@@ -132,6 +134,13 @@ def rewrite_sentences(text: str, rule: Callable[[str], str], keep_ends: bool) ->
         if not keep_ends or index < len(parts) - 1:
             sentence = sentence.rstrip(" ")
         parts[index] = rule(sentence) if sentence else ""
+    return " ".join(parts)
+
+
+def rewrite_lines(text: str, rule: Callable[[str], str], keep_markers: bool) -> str:
+    """Apply `rule` to each line as it stands, or to the parts of it between markers."""
+    parts = (_MARKER if keep_markers else _LINE_END).split(text)
+    parts[::2] = map(rule, parts[::2])
     return " ".join(parts)
 
 

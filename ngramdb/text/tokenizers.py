@@ -5,7 +5,7 @@ Text goes through three stages, of which a tokenizer may need only the first:
 
 1. prepare: NFC and plain spaces, sentence splitting, lower case, boundaries set apart;
 2. rewrite each word: Unicode word boundaries, stems;
-3. encode each sentence: characters, or a Hugging Face tokenizer.
+3. encode each sentence: characters, a Hugging Face tokenizer or a SentencePiece model.
 
 Libraries are loaded on first use, so that commands that only split a query start quickly.
 """
@@ -19,19 +19,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ngramdb.errors import OptionError
-from ngramdb.text import rules
-from ngramdb.text.huggingface import Subwords, load_definition
+from ngramdb.text import huggingface, rules, sentencepiece
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 NAMES = ("spaces", "verbatim", "words", "chars")
-HF_PREFIX = "hf:"
+_LOADERS = {"hf": huggingface.load_definition, "sp": sentencepiece.load_definition}
 
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """A store's text rules. `definition` is the JSON of a Hugging Face tokenizer."""
+    """A store's text rules. `definition` holds a Hugging Face or SentencePiece tokenizer."""
 
     name: str = "spaces"
     lowercase: bool = False
@@ -50,11 +49,12 @@ class Tokenizer:
     ) -> Tokenizer:
         """A tokenizer from a user's options, which are checked."""
         name, definition = tokenizer or default, None
-        if name.startswith(HF_PREFIX) and name != HF_PREFIX:
-            definition = load_definition(name.removeprefix(HF_PREFIX))
+        kind, _, place = name.partition(":")
+        if kind in _LOADERS and place:
+            definition = _LOADERS[kind](place)
         elif name not in NAMES:
             raise OptionError(
-                f"Unknown tokenizer '{name}'. Use {', '.join(NAMES)} or hf:NAME_OR_PATH."
+                f"Unknown tokenizer '{name}'. Use {', '.join(NAMES)}, hf:NAME_OR_PATH or sp:FILE."
             )
         if stem is not None:
             stem = stem.lower()
@@ -81,18 +81,20 @@ class Tokenizer:
 
     def normalize_block(self, block: bytes) -> tuple[bytes, bool]:
         """A block of UTF-8 lines in verbatim form, and whether NFC changed any word."""
-        from ngramdb.text import bulk
+        from ngramdb.text import buffers, bulk
 
         changed = False
         if self.split_sentences:
             text, changed = self._prepare(block.decode())
             block = text.encode()
-        elif self.name != "verbatim" or self.lowercase:
+        elif self._tidies or self.lowercase:
             block, changed = bulk.prepare_block(block, self._prepare, lowercase=self.lowercase)
         if self._rewrites_words:
             block = bulk.rewrite_block_words(block, self._word_rule)
         if not self.splits_on_spaces:
-            block = self._encode(block.decode()).encode()
+            block = bytes(
+                buffers.content(self._encode_rows(buffers.strings(block, [0, len(block)])))
+            )
         # The rules may leave a space after the last line end.
         return block.rstrip(b" "), changed
 
@@ -105,13 +107,13 @@ class Tokenizer:
         texts = buffers.as_texts(texts)
         if len(texts) == 0:
             return texts
-        if self.name != "verbatim" or self.lowercase or self.split_sentences:
+        if self._tidies or self.lowercase or self.split_sentences:
             texts, _ = bulk.prepare(
                 texts, self._prepare, lowercase=self.lowercase, every_row=self.split_sentences
             )
         if self._rewrites_words:
             texts = bulk.rewrite_words(texts, self._word_rule)
-        return texts if self.splits_on_spaces else bulk.rewrite_rows(texts, self._encode)
+        return texts if self.splits_on_spaces else self._encode_rows(texts)
 
     def split(self, text: str) -> list[str]:
         """The tokens of a query or a context, markers included. It is not split into sentences."""
@@ -131,7 +133,7 @@ class Tokenizer:
     def _fold(self, word: str) -> str:
         if self.lowercase:
             word = word.lower()
-        return word if self.name == "verbatim" else unicodedata.normalize("NFC", word)
+        return unicodedata.normalize("NFC", word) if self._tidies else word
 
     def describe(self) -> str:
         """The name and options, as in `words, lowercase, stem english`."""
@@ -151,17 +153,26 @@ class Tokenizer:
         return self.splits_on_spaces and not (self._rewrites_words or self.split_sentences)
 
     @cached_property
-    def _subwords(self) -> Subwords:
-        return Subwords(self.definition or "")
+    def _is_sentencepiece(self) -> bool:
+        return self.name.startswith("sp:")
+
+    @cached_property
+    def _tidies(self) -> bool:
+        """A SentencePiece model has its own rules for Unicode and for spaces."""
+        return self.name != "verbatim" and not self._is_sentencepiece
+
+    @cached_property
+    def _subwords(self) -> Any:
+        kind = sentencepiece.Pieces if self._is_sentencepiece else huggingface.Subwords
+        return kind(self.definition or "")
 
     def _prepare(self, text: str, is_query: bool = False) -> tuple[str, bool]:
-        verbatim = self.name == "verbatim"
-        text, changed = (text, False) if verbatim else rules.tidy(text)
+        text, changed = rules.tidy(text) if self._tidies else (text, False)
         if self.split_sentences and not is_query:  # before lower case, as capitals are a clue
             text = rules.split_sentences(text)
         if self.lowercase:
             text = self._fold(text)
-        return text if verbatim else rules.set_boundaries_apart(text), changed
+        return rules.set_boundaries_apart(text) if self._tidies else text, changed
 
     def _finish(self, text: str, is_query: bool = False) -> str:
         if self._rewrites_words:
@@ -174,5 +185,14 @@ class Tokenizer:
         return rules.stems(words, self.stem) if self.stem else words
 
     def _encode(self, text: str, is_query: bool = False) -> str:
+        if self._is_sentencepiece:
+            return rules.rewrite_lines(text, self._subwords.encode, keep_markers=is_query)
         rule = rules.characters if self.name == "chars" else self._subwords.encode
         return rules.rewrite_sentences(text, rule, keep_ends=is_query)
+
+    def _encode_rows(self, texts: pa.LargeStringArray) -> pa.LargeStringArray:
+        from ngramdb.text import bulk
+
+        if self._is_sentencepiece:
+            return bulk.rewrite_lines(texts, self._subwords.encode_lines)
+        return bulk.rewrite_rows(texts, self._encode)
