@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ngramdb.building.estimation import counts_to_smooth, vocabulary_size
-from ngramdb.building.selection import TrainingCounts
+from ngramdb.building.selection import TrainingCounts, with_cut_mass
 from ngramdb.counts import partitions
+from ngramdb.counts.cutoff import CUT_MASS
 from ngramdb.counts.ingest import TOKENIZING_BYTES, windows
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.rollup import window_order
@@ -22,6 +23,7 @@ from ngramdb.runtime.arrays import to_arrow
 from ngramdb.runtime.kernels import inline, kernel
 from ngramdb.smoothing.dev_counts import (
     COUNT,
+    CUT,
     FIELDS,
     MORE,
     ONCE,
@@ -40,6 +42,8 @@ def dev_counts(
     counts: TrainingCounts, corpus: Corpus, tokenizer: Tokenizer, order: int, adjusted: bool
 ) -> Iterator[DevCounts]:
     """The result lies in mapped scratch files, so the text may be larger than memory."""
+    if counts.tables.segment.cutoff:
+        counts = with_cut_mass(counts, order, with_implied=True)
     unigrams = counts.tables.read(1)
     with tempfile.TemporaryDirectory(dir=counts.scratch) as scratch:
         folder = Path(scratch)
@@ -133,16 +137,17 @@ def _join(tokens: Any, ngrams: Any, counts: Any, found: Any) -> None:
     With NumPy's binary searches in its place, tuned training takes 40% longer.
     """
     depth, rows = len(ngrams) - 1, len(counts)
-    start = end = total = once = twice = 0
+    start = end = total = once = twice = more = cut = 0
     for i in range(len(found)):
         if i == 0 or _compare(tokens, i, tokens, i - 1, depth):
             while end < rows and _compare(ngrams, end, tokens, i, depth) < 0:
                 end += 1
-            start, total, once, twice = end, 0, 0, 0
+            start, total, once, twice, more, cut = end, 0, 0, 0, 0, 0
             while end < rows and _compare(ngrams, end, tokens, i, depth) == 0:
                 total += counts[end]
-                once += counts[end] == 1
-                twice += counts[end] == 2
+                count = counts[end] * (ngrams[depth, end] != CUT_MASS)
+                once, twice, more = once + (count == 1), twice + (count == 2), more + (count > 2)
+                cut += counts[end] - count
                 end += 1
         row, span = start, end - start
         while span > 1:
@@ -150,5 +155,5 @@ def _join(tokens: Any, ngrams: Any, counts: Any, found: Any) -> None:
             row += half * (ngrams[depth, row + half] <= tokens[-1, i])
             span -= half
         found[i, depth, COUNT] = counts[row] if span and ngrams[depth, row] == tokens[-1, i] else 0
-        found[i, depth, TOTAL], found[i, depth, MORE] = total, end - start - once - twice
+        found[i, depth, TOTAL], found[i, depth, MORE], found[i, depth, CUT] = total, more, cut
         found[i, depth, ONCE], found[i, depth, TWICE] = once, twice

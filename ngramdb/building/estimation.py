@@ -48,7 +48,7 @@ def estimate_model(
     """Write the model, which has an order for each pruning threshold."""
     order = len(thresholds)
     if counts.tables.segment.cutoff:
-        counts = with_cut_mass(counts, order)
+        counts = with_cut_mass(counts, order, with_implied=smoother.is_normalized)
     resources = counts.resources.holding(len(counts.words))
     unigrams = counts.tables.read(1)
     size = vocabulary_size(unigrams, thresholds[0])

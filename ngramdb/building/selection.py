@@ -26,11 +26,10 @@ from ngramdb.runtime import duck
 from ngramdb.runtime.arrays import to_arrow, to_numpy
 from ngramdb.runtime.paths import user_path
 from ngramdb.runtime.resources import Resources
-from ngramdb.smoothing.stupid_backoff import StupidBackoff
 from ngramdb.storage.checksums import counted_segments
 from ngramdb.storage.records import Segment, State
 from ngramdb.text import buffers, rules
-from ngramdb.text.special import BOS, SPECIAL_WORDS, UNK
+from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS, UNK
 from ngramdb.text.tokenizers import Tokenizer
 
 TALLIED_COUNTS = 6
@@ -71,7 +70,7 @@ def select_counts(
     """A stored segment if one serves as it is; else the counts are taken again, in `scratch`.
 
     The result serves any method, at the recipe's order or below. If the counts are cut off, it
-    serves only stupid backoff.
+    serves only the methods that take those.
     """
     segments = counted_segments(root, state, recipe.sources)
     _check_cutoffs(segments, recipe)
@@ -83,11 +82,12 @@ def select_counts(
     return TrainingCounts(CountTables(scratch, merged), state.rules, scratch, resources)
 
 
-def with_cut_mass(counts: TrainingCounts, order: int) -> TrainingCounts:
+def with_cut_mass(counts: TrainingCounts, order: int, with_implied: bool) -> TrainingCounts:
     """Cut-off counts in which the follower `CUT_MASS` makes up each context's own count."""
     root, segment, words = counts.tables.root, counts.tables.segment, counts.words
     unigrams = counts.tables.read(1)
-    if len(uncounted := unigrams.word(1)[(unigrams.counts == 0) & (unigrams.word(1) != BOS)]):
+    markers = [BOS, EOS] if with_implied else [BOS]
+    if len(uncounted := np.setdiff1d(unigrams.word(1)[unigrams.counts == 0], markers)):
         raise OptionError(
             f"The word {words[uncounted[0]].as_py()!r} has no count of its own to back off to. "
             "Import the unigram counts too."
@@ -95,7 +95,13 @@ def with_cut_mass(counts: TrainingCounts, order: int) -> TrainingCounts:
     parts, resources = stored_parts(root, [segment]), counts.resources
     with _temporary_segment(counts.scratch, order) as destination:
         filled = sum_orders(
-            parts, words, destination, resources, segment.cutoff, with_cut_mass=True
+            parts,
+            words,
+            destination,
+            resources,
+            segment.cutoff,
+            with_cut_mass=True,
+            with_implied=with_implied,
         )
     return replace(counts, tables=CountTables(counts.scratch, filled))
 
@@ -111,10 +117,11 @@ def _check_cutoffs(segments: list[Segment], recipe: Recipe) -> None:
     worst = max(segments, key=lambda segment: segment.cutoff)
     cause = f"The counts of source {worst.source!r} are cut off (the least is {worst.cutoff})"
     others = "or choose complete counts with `--source`"
-    if worst.cutoff and recipe.method is not StupidBackoff:
+    if worst.cutoff and not recipe.method.takes_cut_off:
         raise OptionError(
             f"{cause}, and {recipe.smoothing} needs the rare n-grams that are missing to share out "
-            f"probability. Use `ngramdb train` with `--smoothing stupid-backoff`, {others}."
+            f"probability. Use `ngramdb train` with `--smoothing absolute`, katz or "
+            f"stupid-backoff, {others}."
         )
     if worst.cutoff and _limits_vocabulary(recipe):
         raise OptionError(

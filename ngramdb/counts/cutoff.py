@@ -38,8 +38,13 @@ def sum_orders(
     cutoff: int,
     min_count: int = 1,
     with_cut_mass: bool = False,
+    with_implied: bool = False,
 ) -> Segment:
-    """`with_cut_mass`, for training, makes the followers of each context sum to its own count."""
+    """`with_cut_mass`, for training, makes the followers of each context sum to its own count.
+
+    `with_implied` also raises each count to that of the longer n-grams that begin or end in it,
+    so that each has a context and a suffix to back off to. It leaves no true continuation counts.
+    """
     given = Parts(parts, destination.order, resources)
     starts = given.plan(key_orders(destination.order), attrgetter("columns"), growth=2)
 
@@ -51,7 +56,8 @@ def sum_orders(
     suffixes: list[Spill] = []
     is_used = np.zeros(len(words), bool)
     for order in range(destination.order, 0, -1):
-        step = _Step(order, destination, resources.task_memory, min_count, with_cut_mass)
+        memory = resources.task_memory
+        step = _Step(order, destination, memory, min_count, with_cut_mass, with_implied)
         shuffle = shuffle_of(order)
         with tempfile.TemporaryDirectory(dir=destination.scratch) as folder:
             found = shuffle.gather([*given.spill(shuffle, step.rows, Path(folder)), *suffixes])
@@ -82,6 +88,7 @@ class _Step:
     memory: int
     min_count: int
     with_cut_mass: bool
+    with_implied: bool
 
     def rows(self, part: Part) -> Rows:
         ngrams = part.read(self.order)
@@ -99,24 +106,41 @@ class _Step:
 
     def sum(self, partition: Partition) -> Ngrams:
         with duck.task_connection(self.destination.scratch, self.memory) as db:
-            return group_rows(db, "summed_counts", partition.read(), partition.shuffle.layout)
+            ngrams = group_rows(db, "summed_counts", partition.read(), partition.shuffle.layout)
+        if self.with_implied and ngrams.continuations is not None:
+            return replace(ngrams, counts=np.maximum(ngrams.counts, ngrams.continuations))
+        return ngrams
 
     def write(self, task: tuple[Partition, Shuffle, int]) -> tuple[Written, Spill, np.ndarray]:
         """Also returns the suffixes, for the order below, and the ids that the table uses."""
         partition, lower, vocabulary_size = task
         ngrams = self.sum(partition)
-        if self.with_cut_mass:
-            ngrams = _less_followers(ngrams)
-        ngrams = ngrams.where(ngrams.counts >= self.min_count)
-        ones = np.ones(len(ngrams), np.int64)
+        kept = _less_followers(ngrams) if self.with_cut_mass else ngrams
+        kept = kept.where(kept.counts >= self.min_count)
         spill = lower.write(
             self.destination.scratch / f"suffixes-{self.order}-{partition.number}",
-            np.delete(ngrams.columns, -2, axis=0),
-            [np.zeros_like(ones), ones],
+            *(_implied(ngrams) if self.with_implied else _suffixes(kept)),
         )
         is_used = np.zeros(vocabulary_size, bool)
-        is_used[ngrams.columns] = True
-        return self.destination.write(ngrams, partition.number), spill, np.flatnonzero(is_used)
+        is_used[kept.columns] = True
+        return self.destination.write(kept, partition.number), spill, np.flatnonzero(is_used)
+
+
+def _suffixes(ngrams: Ngrams) -> Rows:
+    ones = np.ones(len(ngrams), np.int64)
+    return np.delete(ngrams.columns, -2, axis=0), [np.zeros_like(ones), ones]
+
+
+def _implied(ngrams: Ngrams) -> Rows:
+    """The count that each context lacks, and as continuations, the counts of the suffixes."""
+    starts = find_runs(ngrams.columns[:-1])[0][:-1]
+    is_own = ngrams.columns[-1] == CUT_MASS
+    lack = np.add.reduceat(np.where(is_own, -ngrams.counts, ngrams.counts), starts)
+    contexts = np.roll(ngrams.columns[:-1, starts[lack > 0]], -1, axis=0)
+    real = ngrams.where(~is_own)
+    columns = np.hstack([contexts, np.delete(real.columns, -2, axis=0)])
+    before = contexts.shape[1]
+    return columns, [np.pad(lack[lack > 0], (0, len(real))), np.pad(real.counts, (before, 0))]
 
 
 def _less_followers(ngrams: Ngrams) -> Ngrams:

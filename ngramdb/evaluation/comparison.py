@@ -1,6 +1,7 @@
 """Trains several models on the same counts, and measures each on the same text."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +105,9 @@ class Comparison:
                 copy_text(corpus, rules, scratch / name)
             options = self._options | {"dev": None if dev is None else scratch / DEV_FILE}
             recipes = _plan(self._methods, self._orders, options)
-            counts = select_counts(root, self._state, self._shared, scratch, resources)
+            counts = select_counts(root, self._state, self._shared_by(recipes), scratch, resources)
+            if on_training and counts.tables.segment.cutoff:
+                raise OptionError("Cut-off counts give no `--train-perplexity`. Leave it out.")
             with progress("Comparing", len(recipes)) as report:
                 for recipe in recipes:
                     rows.append(_measured(counts, recipe, on_training))
@@ -114,6 +117,12 @@ class Comparison:
             names = (Path(display_name(reader.path)).name for reader in texts[TEST_FILE].readers)
             plots.plot_comparison(table, ", ".join(names), plot_file)
         return table
+
+    def _shared_by(self, recipes: list[Recipe]) -> Recipe:
+        """The counts must serve the most demanding method."""
+        if all(recipe.method.takes_cut_off for recipe in recipes):
+            return replace(self._shared, smoothing=recipes[0].smoothing)
+        return self._shared
 
 
 def _measured(counts: TrainingCounts, recipe: Recipe, on_training: bool) -> dict[str, Any]:

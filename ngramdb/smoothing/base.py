@@ -41,7 +41,7 @@ class Followers:
         return np.diff(self.starts)
 
     def sum_kept(self, values: np.ndarray) -> np.ndarray:
-        values = values if self.kept is None else values * self.kept
+        values = values if self.kept is None else np.where(self.kept, values, 0)
         return run_sums(values, self.context_of_row, len(self.starts) - 1)
 
 
@@ -66,6 +66,8 @@ class Smoother(ABC):
     skips_lower_orders: ClassVar[bool] = False
     is_normalized: ClassVar[bool] = True
     """If not, it is given no lower-order probabilities."""
+    takes_cut_off: ClassVar[bool] = False
+    """Whether it can do without the rare n-grams. Their mass comes as a row that is not kept."""
 
     @classmethod
     def create(cls, settings: Settings, counts_of_counts: CountsOfCounts) -> Self:

@@ -10,8 +10,8 @@ import numpy as np
 from ngramdb.runtime.resources import Resources
 from ngramdb.smoothing.base import CountsOfCounts
 
-COUNT, TOTAL, ONCE, TWICE, MORE, FIELDS = range(6)
-"""c(hw), c(h), and how many words follow h with count 1, 2, and 3 or more."""
+COUNT, TOTAL, ONCE, TWICE, MORE, CUT, FIELDS = range(7)
+"""c(hw); c(h); how many words follow h with count 1, 2, and 3 or more; and c(h)'s cut-off part."""
 TOO_SHORT = -1
 """The COUNT of an n-gram that would begin before its sentence does."""
 

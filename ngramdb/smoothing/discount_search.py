@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ngramdb.runtime.kernels import kernel
-from ngramdb.smoothing.dev_counts import COUNT, ONCE, TOTAL, DevCounts
+from ngramdb.smoothing.dev_counts import COUNT, CUT, ONCE, TOTAL, DevCounts
 
 LEAST_DISCOUNT = 1e-3
 """Leaves something for unseen words, even if the dev text has none."""
@@ -56,7 +56,7 @@ def _likelihood(part: Any, discounts: Any, vocabulary_size: int) -> Any:
         prob, seen = 1 / vocabulary_size, 0
         while seen < orders and part[token, seen, TOTAL] > 0:
             count, share = part[token, seen, COUNT], 1.0 / part[token, seen, TOTAL]
-            first, backoff, own = seen * classes, 0.0, 0.0
+            first, backoff, own = seen * classes, part[token, seen, CUT] * share, 0.0
             for i in range(classes):
                 slopes[first + i] = 0.0
             for i in range(COUNT_CLASSES):

@@ -18,6 +18,7 @@ FALLBACK_DISCOUNTS = [0.5, 1.0, 1.5]
 @dataclass(frozen=True)
 class AbsoluteDiscounting(Interpolating, Tunable):
     options: ClassVar[tuple[str, ...]] = ("discount", "dev")
+    takes_cut_off = True
     discounts: list[list[float]]
     """For each order, the discount of count 1, 2 and so on. The last serves all higher counts."""
 
@@ -38,6 +39,7 @@ class AbsoluteDiscounting(Interpolating, Tunable):
 @dataclass(frozen=True)
 class KneserNey(AbsoluteDiscounting):
     adjusts_counts = True
+    takes_cut_off = False
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ RELIABLE_ABOVE = 5
 
 @dataclass(frozen=True)
 class Katz(Smoother):
+    takes_cut_off = True
     ratios: list[list[float]]
     """For each order, the share that an n-gram keeps of count 1, 2, … 5."""
 

@@ -11,6 +11,7 @@ from ngramdb.smoothing.base import Followers, Smoother
 class StupidBackoff(Smoother):
     unseen_backoff = 0.4
     is_normalized = False
+    takes_cut_off = True
 
     def estimate(self, followers: Followers, lower: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores = followers.counts / followers.totals.take(followers.context_of_row)

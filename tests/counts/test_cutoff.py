@@ -98,7 +98,7 @@ def test_they_add_up_and_compact_like_any_counts(load, tiny_partitions, tmp_path
 
 def test_what_needs_the_missing_counts_is_refused(load):
     store, _ = load(cut(LINES, 3, 5), source="web")
-    for smoothing in ("mle", "witten-bell", "katz", "modified-kneser-ney"):
+    for smoothing in ("mle", "witten-bell", "kneser-ney", "modified-kneser-ney"):
         with pytest.raises(OptionError, match=r"'web' are cut off .* 5.*stupid-backoff"):
             store.train(smoothing=smoothing)
     with pytest.raises(OptionError, match="<unk> cannot be taken again"):
@@ -110,3 +110,53 @@ def test_one_order_alone_is_queried_but_not_trained(load):
     assert (store.count("a b c"), store.count("b c d"), store.count("a")) == (50, 2**40, 0)
     with pytest.raises(OptionError, match="unigram counts"):
         store.train(smoothing="stupid-backoff")
+
+
+RIVER = {("the",): 900, ("river",): 40, ("boat",): 25, ("the", "river"): 30, ("the", "boat"): 12}
+
+
+def test_what_was_cut_off_goes_to_the_backoff(load):
+    store, _ = load(RIVER)
+    river = (40 - 0.75 + 0.75 * 3 / 5) / 965
+    expected = (30 - 0.75 + (2 * 0.75 + 858) * river) / 900
+    assert store.train(smoothing="absolute").prob("river", "the") == pytest.approx(expected)
+    katz = store.train(smoothing="katz")
+    assert katz.prob("river", "the") == pytest.approx(30 / 900)
+    assert katz.prob("the", "the") == pytest.approx(858 / 900 * 900 / (966 - 65))
+
+
+def test_a_missing_context_or_suffix_has_the_count_that_longer_ngrams_imply(load):
+    store, _ = load(RIVER | {("river", "boat", "the"): 7, ("the", "boat", "the"): 2})
+    katz = store.train(smoothing="katz")
+    assert katz.prob("boat", "river") == pytest.approx(7 / 40)
+    assert katz.prob("the", "boat") == pytest.approx(9 / 25)
+
+
+@pytest.mark.parametrize("smoothing", ["absolute", "katz"])
+@pytest.mark.parametrize(
+    ("least", "prune"), [((3, 3, 3, 3), None), ((1, 30, 9, 1), None), ((1, 30, 1, 2), [0, 2])]
+)
+def test_the_model_sums_to_one_and_exports(
+    smoothing, least, prune, load, tmp_path, tiny_partitions
+):
+    counts = count_ngrams(LINES, 4)
+    store, _ = load({g: count for g, count in counts.items() if count >= least[len(g) - 1]})
+    model = store.train(smoothing=smoothing, prune=prune)
+    words = {*model.vocabulary, "</s>", "<unk>"} - {"<s>"}
+    for context in {ngram[:-1] for ngram in count_ngrams(LINES[:30], 4)}:
+        assert sum(model.prob(word, context) for word in words) == pytest.approx(1, abs=1e-5)
+    model.export(tmp_path / "lm.arpa")
+    peer, lines = (
+        pytest.importorskip("kenlm").Model(str(tmp_path / "lm.arpa")),
+        random_lines(6, 50, 14),
+    )
+    assert model.score_many(lines) == pytest.approx(list(map(peer.score, lines)), rel=1e-5)
+
+
+def test_tuning_and_comparing_count_what_was_cut_off(load, tmp_path):
+    store, _ = load(cut(LINES, 3, 2))
+    dev = write_lines(tmp_path / "dev.txt", LINES[:40] + random_lines(6, 40, 12))
+    tuned = store.train(smoothing="absolute", dev=dev).evaluate(dev).perplexity
+    for discount in (0.01, 0.25, 0.5, 0.75, 1):
+        table = store.compare(dev, smoothing=["absolute", "katz"], order=3, discount=discount)
+        assert tuned <= table["perplexity"][0].as_py() * (1 + 1e-6)

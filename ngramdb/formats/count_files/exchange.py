@@ -99,7 +99,8 @@ def import_counts(
     if segment.cutoff:
         log.warning(
             "These counts lack some n-grams; the least count is %d. "
-            "They can be queried, and trained with `--smoothing stupid-backoff`.",
+            "They can be queried, and trained with `--smoothing absolute`, katz or "
+            "stupid-backoff.",
             segment.cutoff,
         )
     return ImportedCounts(*read, segment.sentences, segment.words, segment.ngrams, segment.cutoff)
