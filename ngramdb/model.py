@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.models.text_model import TextModel
-from ngramdb.options import ScoreOptions
+from ngramdb.options import Rows, ScoreOptions
 from ngramdb.runtime.paths import AnyPath, Paths
 from ngramdb.runtime.resources import ResourceOptions, Resources
 
@@ -71,14 +71,24 @@ class Model(TextModel):
 
         return score_batches(self, minus, paths, same_columns, options)
 
-    def rerank(self, path: AnyPath, **reading: Unpack[ReadKeywords]) -> pa.Table:
-        """The best of the `candidates` in each object of a JSON Lines file.
+    def rerank(
+        self,
+        path: AnyPath | Rows,
+        *,
+        weight: float | None = None,
+        word_bonus: float | None = None,
+        dev: AnyPath | Rows | None = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> pa.Table:
+        """The best of each item's `candidates`, by `scores` + weight × ln P + word_bonus × words.
 
-        `correct` is null for an item without an `answer`; its mean is the accuracy.
+        The items are a file, a list, a table or a data frame. `dev` fits those of the two that are
+        not given. The mean of `correct` is the accuracy, and the sum of `errors` over that of
+        `words` is the word error rate.
         """
-        from ngramdb.evaluation.candidates import rerank
+        from ngramdb.evaluation.rerank.ranking import rerank
 
-        return rerank(self, path, ReadOptions(**reading))
+        return rerank(self, path, weight, word_bonus, dev, ReadOptions(**reading))
 
 
 def load(path: AnyPath, **resources: Unpack[ResourceOptions]) -> Model:

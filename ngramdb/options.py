@@ -1,13 +1,15 @@
 """The groups of keyword arguments that several methods take."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from ngramdb.files.options import ReadKeywords
 from ngramdb.runtime.paths import AnyPath, Paths
 from ngramdb.runtime.resources import ResourceOptions
 
 Sources = str | Iterable[str] | None
+Rows = Iterable[Any]
+"""A list, an Arrow table, a data frame, or a dict of columns."""
 
 
 class JobOptions(ReadKeywords, ResourceOptions, total=False):

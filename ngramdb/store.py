@@ -19,6 +19,7 @@ from ngramdb.options import (
     Estimation,
     JobOptions,
     ModelFileOptions,
+    Rows,
     Sources,
     StoreOptions,
     TextRules,
@@ -424,7 +425,9 @@ class Store:
         other = None if minus is None else self.model(minus)
         return self.model(model).score_batches(paths, minus=other, **options)
 
-    def rerank(self, path: AnyPath, *, model: str = DEFAULT_MODEL, **options: Any) -> pa.Table:
+    def rerank(
+        self, path: AnyPath | Rows, *, model: str = DEFAULT_MODEL, **options: Any
+    ) -> pa.Table:
         """`Model.rerank`."""
         return self.model(model).rerank(path, **options)
 

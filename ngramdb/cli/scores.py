@@ -1,8 +1,9 @@
 """Commands that ask a model for scores, probabilities and text."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -12,6 +13,9 @@ from ngramdb.cli.output import Printer, notify
 from ngramdb.errors import OptionError
 from ngramdb.files.values import visible
 from ngramdb.runtime.paths import is_store
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class Markers(Group):
@@ -159,29 +163,67 @@ def sample(
             print(visible(text))
 
 
+class Rescoring(Group):
+    weight: Annotated[
+        float | None, Option(help="Multiplies the model's ln P beside `scores` (default 0.5).")
+    ] = None
+    word_bonus: Annotated[float | None, Option(help="Is added for each word (default 0).")] = None
+    dev: Annotated[
+        str | None, Option(metavar="FILE", help="Fit the two to the fewest word errors on these.")
+    ] = None
+
+
 def rerank(
     store: o.ModelSource,
     file: Annotated[
-        str, Argument(metavar="FILE", help="JSON Lines with `candidates`, and maybe `answer`.")
+        str,
+        Argument(
+            metavar="FILE",
+            help="JSON Lines with `candidates`, and maybe `scores`, `reference` or `answer`.",
+        ),
     ],
     *,
     model: o.ModelName = "default",
+    rescoring: Rescoring,
     field: Annotated[str | None, Option(help="The list's field, if not `candidates`.")] = None,
     encoding: o.Encoding = "utf-8",
     skip_bad_records: o.SkipBadRecords = False,
     limits: o.Limits,
     printer: Printer,
 ) -> None:
-    """Pick the likeliest of each item's candidates, and report the accuracy.
+    """Pick the best of each item's candidates, and report the word error rate or the accuracy.
 
-    Example: ngramdb rerank novels questions.jsonl
+    Example: ngramdb rerank novels test-nbest.jsonl --dev dev-nbest.jsonl
     """
     opened = o.open_model(store, model, **limits)
-    table = opened.rerank(file, field=field, encoding=encoding, skip_bad_records=skip_bad_records)
+    table = opened.rerank(
+        file, **rescoring, field=field, encoding=encoding, skip_bad_records=skip_bad_records
+    )
+    summary = "\n".join(_verdicts(table))
+    if printer.format:
+        printer.table(table)
+        if summary:
+            notify(summary)
+        return
+    if "text" in table.column_names:  # which is wide, so it goes last
+        wanted = ["id", "best", "answer", "correct", "errors", "words", "text"]
+        names = [name for name in wanted if name in table.column_names]
+        table = table.select([name for name in names if table[name].null_count < len(table)])
     printer.table(table)
-    if judged := table["correct"].drop_null().to_pylist():
-        accuracy = f"accuracy {sum(judged) / len(judged):.2%} ({sum(judged)} of {len(judged)})"
-        if printer.format:
-            notify(accuracy)
-        else:
-            print(f"\n{accuracy}")
+    if summary:
+        print(f"\n{summary}")
+
+
+def _verdicts(ranked: "pa.Table") -> Iterator[str]:
+    from ngramdb.evaluation.rerank.ranking import ERRORS
+
+    def total(name: str) -> int:
+        return sum(ranked[name].drop_null().to_pylist())
+
+    if "weight" in ranked.column_names:
+        yield f"weight {ranked['weight'][0].as_py()}, word bonus {ranked['word_bonus'][0].as_py()}"
+    if "words" in ranked.column_names and (words := total("words")):
+        for choice, errors in zip(ERRORS, map(total, ERRORS.values()), strict=True):
+            yield f"word error rate, {choice}: {errors / words:.2%} ({errors} of {words})"
+    if judged := len(ranked["correct"].drop_null()):
+        yield f"accuracy {total('correct') / judged:.2%} ({total('correct')} of {judged})"

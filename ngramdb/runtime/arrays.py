@@ -19,3 +19,10 @@ def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
     values = np.from_dlpack(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
     values.flags.writeable = False
     return values
+
+
+def with_nulls(values: ArrayLike, valid: ArrayLike) -> pa.Array:
+    """Numbers, with null where they are not `valid`."""
+    array = to_arrow(values)
+    validity = pa.py_buffer(np.packbits(np.asarray(valid), bitorder="little"))
+    return pa.Array.from_buffers(array.type, len(array), [validity, array.buffers()[1]])

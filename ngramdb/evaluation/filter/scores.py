@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ngramdb.models.scores import LOG10_PROB, OOV, TOKENS, Scores, TokenScore, perplexity_of
 from ngramdb.models.text_model import TextModel
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import to_arrow, with_nulls
 from ngramdb.text import buffers
 
 DIFFERENCE = "cross_entropy_difference"
@@ -71,5 +71,4 @@ def floats(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def _defined(values: np.ndarray) -> pa.Array:
-    validity = pa.py_buffer(np.packbits(~np.isnan(values), bitorder="little"))
-    return pa.Array.from_buffers(pa.float64(), len(values), [validity, pa.py_buffer(values)])
+    return with_nulls(values, ~np.isnan(values))
