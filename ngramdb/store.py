@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from ngramdb.evaluation.filter.requests import ScoreSummary
     from ngramdb.files.corpus import Corpus
     from ngramdb.formats.count_files.exchange import ExportedCounts, ImportedCounts
+    from ngramdb.formats.count_files.forms import Years
     from ngramdb.model import Model
     from ngramdb.models.file import ModelFile
     from ngramdb.sql.database import Parameters, Session
@@ -143,6 +144,8 @@ class Store:
         source: str = DEFAULT_SOURCE,
         order: int | None = None,
         min_count: int = 1,
+        layout: str | None = None,
+        years: Years = None,
         encoding: str = "utf-8",
         skip_bad_records: bool = False,
         allow_duplicates: bool = False,
@@ -151,14 +154,14 @@ class Store:
         """Add count files, folders or globs to a source, in one commit.
 
         Without `order`, a store that this creates gets no higher order than the files have.
+        `layout="books"` reads Google Books, summed over `years`, such as `"1900-1999"`.
         """
-        from ngramdb.formats.count_files.exchange import import_counts
+        from ngramdb.formats.count_files.exchange import books_layout, import_counts
         from ngramdb.formats.count_files.reader import CountReader
 
         check_name("source", source)
-        reader = CountReader(
-            paths, self.tokenizer, ReadOptions(None, encoding, skip_bad_records, "text")
-        )
+        reading = ReadOptions(encoding=encoding, skip_bad_records=skip_bad_records, format="text")
+        reader = CountReader(paths, self.tokenizer, reading, books_layout(layout, years))
         with self._write(resources) as transaction:
             return import_counts(transaction, reader, source, order, min_count, allow_duplicates)
 

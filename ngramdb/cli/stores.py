@@ -135,6 +135,13 @@ def import_counts(
         int | None, Option(help="The highest order of a new store (default: that of the files).")
     ] = None,
     min_count: LeastCount = 1,
+    layout: Annotated[
+        str | None,
+        Option(help="books for Google Books n-grams. Others are known by their content."),
+    ] = None,
+    years: Annotated[
+        str | None, Option(help="The years of Google Books to sum, as 1900-1999 (default: all).")
+    ] = None,
     source: o.Source = "main",
     rules: o.WordRules,
     encoding: o.Encoding = "utf-8",
@@ -143,7 +150,7 @@ def import_counts(
     cluster: o.Cluster,
     printer: Printer,
 ) -> None:
-    """Add SRILM or Google Web 1T counts to a new or existing store.
+    """Add SRILM, Web 1T or Google Books counts, or a frequency list, to a store.
 
     Example: ngramdb import-counts web web1t/data --order 3
     """
@@ -160,6 +167,8 @@ def import_counts(
             source=source,
             order=order,
             min_count=min_count,
+            layout=layout,
+            years=years,
             encoding=encoding,
             skip_bad_records=skip_bad_records,
             allow_duplicates=allow_duplicates,

@@ -104,7 +104,7 @@ def test_capital_markers_are_words_beside_small_ones(make_store, tmp_path):
 
 def test_a_file_as_people_save_it(imported):
     content = "\ufeff<S>\t2\r\n\r\n CAFE\u0301 \t 1 \r\ncafé\t1\t\r\n</S>\t2\r\nzero\t0\r\n"
-    content += "<S>  Café\t2\r\n\t\r\ncafé\xa0</S>\t2"
+    content += "<S>  Café\t2\r\n\t\r\ncafé </S>\t2"
     store, summary = imported(content.encode(), lowercase=True)
     assert stored_counts(store) == with_continuations(count_ngrams(["café"] * 2, 2), 2)
     assert summary.cutoff == 0

@@ -10,8 +10,9 @@ from ngramdb.counts.additions import not_yet_held, recorded_path
 from ngramdb.counts.rollup import Destination
 from ngramdb.counts.word_ids import Numbering
 from ngramdb.errors import OptionError, log
+from ngramdb.formats.count_files.forms import Books, Years
 from ngramdb.formats.count_files.importer import count_blocks, highest_order
-from ngramdb.formats.count_files.reader import CountReader
+from ngramdb.formats.count_files.reader import CountReader, missing_marker
 from ngramdb.formats.count_files.writer import CountWriter
 from ngramdb.runtime.paths import AnyPath, is_store, temporary_folder, work_folder
 from ngramdb.runtime.resources import Resources
@@ -64,6 +65,15 @@ def export_counts(
     return ExportedCounts(target, layout, ngrams)
 
 
+def books_layout(layout: str | None, years: Years) -> Books | None:
+    """The other layouts are known by their content."""
+    if layout not in (None, *LAYOUTS, "books"):
+        raise OptionError(f"Unknown layout {layout!r}. Use one of: {', '.join(LAYOUTS)}, books.")
+    if years is not None and layout != "books":
+        raise OptionError("Only Google Books has `--years`. Add `--layout books`, or leave it out.")
+    return Books.of(years) if layout == "books" else None
+
+
 def import_counts(
     transaction: Transaction,
     reader: CountReader,
@@ -91,6 +101,7 @@ def import_counts(
     if not new:
         return ImportedCounts(*read, 0, 0, [0] * state.order, 0)
     blocks = [block for number in new for block in reader.files[number].blocks]
+    blocks += missing_marker(blocks, numbering, transaction.scratch)
     destination = Destination.within(transaction, source)
     if order is None and state.generation == 0:
         destination = replace(destination, order=min(state.order, highest_order(blocks)))

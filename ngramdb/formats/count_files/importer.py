@@ -11,7 +11,7 @@ from ngramdb.counts.merge import roll_up
 from ngramdb.counts.rollup import Destination
 from ngramdb.counts.word_ids import Numbering
 from ngramdb.errors import InputError, log
-from ngramdb.formats.count_files.reader import Block, ParsedPart
+from ngramdb.formats.count_files.blocks import Block, ParsedPart
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import Segment
 

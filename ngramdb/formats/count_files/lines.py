@@ -35,14 +35,33 @@ def _blank(text: Any, start: int, end: int) -> None:
 
 
 @inline
+def read_digits(text: Any, first: int) -> tuple[int, int]:
+    """The number or -1, and its end."""
+    number, at = 0, first
+    while ZERO <= text[at] <= ZERO + 9 and at < first + MOST_DIGITS:
+        number, at = 10 * number + text[at] - ZERO, at + 1
+    return number if at > first else -1, at
+
+
+@inline
+def write_digits(text: Any, at: int, number: int) -> int:
+    """Returns their end."""
+    end, rest = at + 1, number // 10
+    while rest:
+        end, rest = end + 1, rest // 10
+    for digit in range(end - 1, at - 1, -1):
+        text[digit] = ZERO + number % 10
+        number //= 10
+    return end
+
+
+@inline
 def _read_count(text: Any, at: int) -> tuple[int, int]:
     """The number that fills the rest of the line or -1, and the line's end."""
     while text[at] == SPACE:
         at += 1
-    count, first = 0, at
-    while ZERO <= text[at] <= ZERO + 9 and at < first + MOST_DIGITS:
-        count, at = 10 * count + text[at] - ZERO, at + 1
-    is_number = at > first
+    count, at = read_digits(text, at)
+    is_number = True
     while text[at] != LF:
         is_number &= text[at] == SPACE or text[at] == TAB
         at += 1
@@ -126,13 +145,7 @@ def format_lines(columns: Any, counts: Any, letters: Any, ends: Any) -> Any:
             text[at] = SPACE
             at += word != 0
         text[at - 1] = TAB
-        rest = count = counts[row]
-        while rest:
-            rest, at = rest // 10, at + 1
+        at = write_digits(text, at, counts[row])
         text[at] = LF
-        digit, at = at, at + 1
-        while count:
-            digit -= 1
-            text[digit] = ZERO + count % 10
-            count //= 10
+        at += 1
     return lines[:at]
