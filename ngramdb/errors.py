@@ -8,7 +8,16 @@ import logging
 import re
 
 _OPTION = re.compile(r"`--([a-z-]+)(?: ([\w-]+))?`")
-_FLAGS = ("allow-duplicates", "allow-unk", "lowercase", "skip-bad-records", "split-sentences")
+_FLAGS = (
+    "allow-duplicates",
+    "allow-unk",
+    "lowercase",
+    "skip-bad-records",
+    "sorted",
+    "compact",
+    "shared-vocab",
+    "split-sentences",
+)
 
 
 def for_shell(message: str) -> str:

@@ -7,17 +7,22 @@ sentence even if that is empty or has line ends, and `<s>` and `</s>` in it are 
 import os
 from collections.abc import Iterator
 from copy import deepcopy
-from functools import total_ordering
-from pathlib import Path
+from dataclasses import dataclass
+from functools import cached_property, total_ordering
 from typing import NamedTuple
 
 import ngramdb
+from ngramdb.errors import InputError, StoreError
+from ngramdb.files.inputs import read_chunks
 from ngramdb.model import load
-from ngramdb.models.interface import STATE_BYTES
-from ngramdb.runtime.paths import user_path
+from ngramdb.models.interface import BackoffModel, BackoffRule
+from ngramdb.models.states import STATE_BYTES
+from ngramdb.runtime.paths import AnyPath, lasting_folder, user_path
 from ngramdb.storage.records import DEFAULT_MODEL
 from ngramdb.text.special import BOS, UNK
 from ngramdb.text.tokenizers import Tokenizer
+
+DECODER_EXTENSIONS = (".arpa", ".bin", ".binary")
 
 
 class FullScoreReturn(NamedTuple):
@@ -48,24 +53,66 @@ class State:
         return hash(bytes(self._cells))
 
 
-class Model:
-    def __init__(self, path: str | bytes | os.PathLike[str], model: str = DEFAULT_MODEL) -> None:
-        """`path` is a model file, or a store that has the `model`."""
-        if Path(name := os.fsdecode(path)).is_file():
-            self._model = load(name)
-        else:
-            with ngramdb.open(name) as store:
-                self._model = store.model(model)
-        self._model.tokenizer = Tokenizer("verbatim")
-        self._step, self._id_of = self._model.layout.step, self._model.layout.words.id_of
-        self.path = os.fsencode(user_path(name).resolve())
-        self.order = self._model.order
+class LoadMethod:
+    LAZY, POPULATE_OR_LAZY, POPULATE_OR_READ, READ, PARALLEL_READ = range(5)
 
-    def __reduce__(self) -> tuple[type, tuple[bytes, str]]:
-        return Model, (self.path, self._model.name)
+
+class ARPALoadComplain:
+    ALL, EXPENSIVE, NONE = range(3)
+
+
+@dataclass
+class Config:
+    """None of it has an effect: a model is always mapped lazily, and in silence."""
+
+    load_method: int = LoadMethod.POPULATE_OR_READ
+    show_progress: bool = True
+    arpa_complain: int = ARPALoadComplain.ALL
+
+
+class LoadError(StoreError, OSError):
+    """Programs for `kenlm` expect an OSError."""
+
+
+class Model:
+    def __init__(
+        self, path: AnyPath | bytes, config: Config | str | None = None, model: str = DEFAULT_MODEL
+    ) -> None:
+        """`path` is a model file, or a store that has the `model`, which may come second."""
+        try:
+            if not user_path(path := os.fsdecode(path)).is_dir():
+                self._use(load(path))
+                return
+            with ngramdb.open(path) as store:
+                self._use(store.model(config if isinstance(config, str) else model))
+        except (InputError, StoreError) as error:
+            raise LoadError(*error.args) from error
+
+    def _use(self, model: "ngramdb.Model") -> None:
+        self._model, self.order = model, model.order
+        model.tokenizer = Tokenizer("verbatim")
+        self._step, self._id_of = model.layout.step, model.layout.words.id_of
+
+    def __getstate__(self) -> "ngramdb.Model":
+        return self._model
+
+    __setstate__ = _use
 
     def __repr__(self) -> str:
-        return f"<Model {self._model.name!r} from {os.fsdecode(self.path)!r}>"
+        return f"<Model {self._model.name!r} from {str(self._model.path)!r}>"
+
+    @cached_property
+    def path(self) -> bytes:
+        """A file for decoders to copy. They know it by its extension, so ours is exported."""
+        if self._model.path.suffix in DECODER_EXTENSIONS:
+            return os.fsencode(self._model.path)
+        path, layout = lasting_folder(None) / "model.bin", self._model.layout
+        if isinstance(layout, BackoffModel):
+            self._model.export(path, format="kenlm" if layout.rule == BackoffRule() else "ngramdb")
+        else:
+            with path.open("wb") as file:
+                file.writelines(read_chunks(self._model.path))
+        return os.fsencode(path)
 
     def __contains__(self, word: str | bytes) -> bool:
         return self._id_of(_as_bytes(word)) != UNK

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Unpack
 
 from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.models.text_model import TextModel
-from ngramdb.options import Rows, ScoreOptions
+from ngramdb.options import ModelFileOptions, Rows, ScoreOptions, WordRules
+from ngramdb.runtime.keywords import by_group
 from ngramdb.runtime.paths import AnyPath, Paths
 from ngramdb.runtime.resources import ResourceOptions, Resources
 
@@ -27,15 +28,18 @@ class Model(TextModel):
         words: AnyPath | None = None,
         *,
         format: str | None = None,
+        compact: bool = False,
+        sorted: bool = False,
         **resources: Unpack[ResourceOptions],
     ) -> None:
         """Write it in the format that the extension names, or else as ARPA; `-` is standard output.
 
         `unk` renames the unknown word. `words` is a file for the vocabulary, one word a line.
+        `compact` gives KenLM's 8-bit trie. `sorted` gives ARPA sections in IRSTLM's order.
         """
-        from ngramdb.formats.model_files import export
+        from ngramdb.formats.export import Export
 
-        export(self.using(**resources), path, format, unk, words)
+        Export(path, format, unk, words, compact, sorted).write(self.using(**resources))
 
     def score_files(
         self,
@@ -91,8 +95,10 @@ class Model(TextModel):
         return rerank(self, path, weight, word_bonus, dev, ReadOptions(**reading))
 
 
-def load(path: AnyPath, **resources: Unpack[ResourceOptions]) -> Model:
-    """Open a model file."""
+def load(path: AnyPath, *, encoding: str = "utf-8", **options: Unpack[ModelFileOptions]) -> Model:
+    """Open an .ngram, ARPA or KenLM file, which may be compressed. `encoding` is an ARPA file's."""
     from ngramdb.formats.model_files import open_file
 
-    return Model.from_file(open_file(path), Resources().updated(**resources))
+    rules, limits = by_group(options, WordRules, ResourceOptions)
+    resources = Resources().updated(**limits)
+    return Model(open_file(path, encoding, rules, resources), resources)

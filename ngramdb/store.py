@@ -27,7 +27,7 @@ from ngramdb.options import (
     WordRules,
 )
 from ngramdb.runtime.keywords import by_group
-from ngramdb.runtime.paths import AnyPath, Paths, is_store
+from ngramdb.runtime.paths import AnyPath, Paths, is_store, user_path
 from ngramdb.runtime.resources import ResourceOptions, Resources
 from ngramdb.sql.readers import Readers
 from ngramdb.storage import maintenance
@@ -360,10 +360,11 @@ class Store:
         **options: Unpack[ModelFileOptions],
     ) -> Model:
         """Add the model in an ARPA file, or in any other model file. It replaces its namesake."""
-        from ngramdb.formats.model_files import importer
+        from ngramdb.formats.model_files import importer, open_file
 
         rules, resources = by_group(options, WordRules, ResourceOptions)
-        return self._add_model(name, importer(path, encoding, rules), resources)
+        file = open_file(path, encoding, rules, self._resources.updated(**resources))
+        return self._add_model(name, importer(file), resources)
 
     def mix(
         self,
@@ -380,7 +381,7 @@ class Store:
         from ngramdb.building.mixture import mix
 
         reading, resources = by_group(options, ReadKeywords, ResourceOptions)
-        parts = list(map(self.model, listed(models)))
+        parts = list(map(self._model_or_file, listed(models)))
         return self._add_model(
             name, partial(mix, parts, weights, dev, ReadOptions(**reading)), resources
         )
@@ -400,7 +401,7 @@ class Store:
         """
         from ngramdb.building.pruner import Limits, Pruner
 
-        limits, opened = Limits(threshold, max_ngrams), self.model(model)
+        limits, opened = Limits(threshold, max_ngrams), self._model_or_file(model)
         return self._add_model(name, lambda new: Pruner(opened, limits, new).write(), resources)
 
     def export(
@@ -514,7 +515,14 @@ class Store:
     def _opened(self, file: ModelFile) -> Model:
         from ngramdb.model import Model
 
-        return Model.from_file(file, self._resources)
+        return Model(file, self._resources)
+
+    def _model_or_file(self, name: str) -> Model:
+        from ngramdb.formats.model_files import open_file, own_file
+
+        if name == DEFAULT_MODEL or self._state.find_model(name) or not user_path(name).is_file():
+            return self.model(name)
+        return self._opened(own_file(open_file(name, "utf-8", {}, self._resources)))
 
     def _add_model(self, name: str, write: ModelMaker, resources: ResourceOptions) -> Model:
         from ngramdb.building.store_models import add_model

@@ -5,11 +5,9 @@ and its suffix are worth at least as much, so that whatever is kept has both, as
 """
 
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +24,7 @@ from ngramdb.errors import OptionError
 from ngramdb.models.interface import LN_10
 from ngramdb.models.levels import Level
 from ngramdb.models.text_model import TextModel
+from ngramdb.runtime.arrays import scratch_array
 from ngramdb.runtime.kernels import kernel
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.special import BOS, EOS
@@ -67,8 +66,8 @@ class Pruner:
                 "is kept. For a smaller model, train with `--max-vocab`."
             )
         scratch, slots = builder.scratch, self._layout.slot_count
-        self._worths = _scratch_array(scratch / "worths", slots)
-        self._joints = _scratch_array(scratch / "joints", slots)
+        self._worths = scratch_array(scratch, slots, np.float32)
+        self._joints = scratch_array(scratch, slots, np.float32)
         """The log10 probability of each n-gram as a whole, by slot."""
 
     def write(self) -> ModelRecord:
@@ -143,14 +142,6 @@ class Pruner:
         stashed = self._builder.stash(np.vstack([words.T, values]))
         shorter = (words[:, :-1], words[:, 1:]) if order > 2 else ()
         return stashed, worths, [self._layout.slots(part) for part in shorter]
-
-
-def _scratch_array(path: Path, size: int) -> np.ndarray:
-    with path.open("wb") as file:
-        file.truncate(4 * size)
-        if hasattr(os, "posix_fallocate"):  # or else a full disk would be a bus error
-            os.posix_fallocate(file.fileno(), 0, 4 * size)
-    return np.asarray(np.memmap(path, np.float32))
 
 
 def _kept(stashed: Stashed, least: float) -> Entries:

@@ -1,16 +1,13 @@
 """A store's models: adding one, opening one, and keeping the default up with the counts."""
 
-import shutil
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ngramdb.errors import DamagedStoreError, StoreError, log
 from ngramdb.files.options import ReadOptions
 from ngramdb.models.file import ModelFile
-from ngramdb.runtime.paths import SCRATCH_PREFIX, temporary_folder
+from ngramdb.runtime.paths import lasting_folder, temporary_folder
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.folder import StoreFolder, Transaction
 from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, State, check_name
@@ -113,8 +110,6 @@ def _default_recipe(folder: StoreFolder) -> "Recipe":
 
 def _train_unsaved(folder: StoreFolder, resources: Resources) -> ModelFile:
     """Its file lasts as long as the process, because a pickled model refers to that."""
-    from multiprocessing.util import Finalize  # unlike atexit, it runs in workers too
-
     from ngramdb.building.selection import select_counts
     from ngramdb.building.trainer import train_model
 
@@ -125,8 +120,7 @@ def _train_unsaved(folder: StoreFolder, resources: Resources) -> ModelFile:
             recipe = _default_recipe(folder)
             with temporary_folder(resources.temp_dir) as scratch:
                 counts = select_counts(folder.root, folder.state, recipe, scratch, resources)
-                root = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=scratch.parent))
-                Finalize(None, shutil.rmtree, (root, True), exitpriority=0)
+                root = lasting_folder(scratch.parent)
                 record = ModelRecord(
                     DEFAULT_MODEL, recipe=vars(recipe), counts_version=folder.state.counts_version
                 )

@@ -50,26 +50,34 @@ def train(
 def export(
     store: o.ModelSource,
     file: Annotated[
-        str, Argument(metavar="FILE", help="An .ngram or ARPA file; - is standard output.")
+        str,
+        Argument(metavar="FILE", help="The extension chooses the format; - is standard output."),
     ],
     *,
     model: o.ModelName = "default",
+    rules: o.FileRules,
     format: Annotated[
-        str | None, Option(help="arpa or ngramdb, where the extension does not say.")
+        str | None,
+        Option(help="arpa, ngramdb (.ngram) or kenlm (.bin), where the extension does not say."),
     ] = None,
+    compact: Annotated[bool, Option("--compact", help="KenLM's 8-bit trie, not probing.")] = False,
+    sorted: Annotated[
+        bool, Option("--sorted", help="ARPA in the order that IRSTLM needs.")
+    ] = False,
     unk: Annotated[
         str | None, Option(metavar="NAME", help="Write the unknown word under this name.")
     ] = None,
     words: Annotated[
         str | None, Option(metavar="FILE", help="Also write the vocabulary, one word a line.")
     ] = None,
-    limits: o.Limits,
+    resources: o.Resources,
 ) -> None:
-    """Write a model as a file: ngramdb's own or ARPA.
+    """Write a model as a file: ngramdb's own, KenLM's or ARPA.
 
     Example: ngramdb export novels novels.arpa.gz --words words.txt
     """
-    o.open_model(store, model, **limits).export(file, unk, words, format=format)
+    opened = o.open_model(store, model, rules, **resources)
+    opened.export(file, unk, words, format=format, compact=compact, sorted=sorted)
 
 
 def import_(
@@ -95,7 +103,9 @@ def import_(
 
 def mix(
     store: o.StorePath,
-    models: Annotated[list[str], Argument(metavar="MODEL...", help="Two or more models.")],
+    models: Annotated[
+        list[str], Argument(metavar="MODEL...", help="Two or more models, or files.")
+    ],
     *,
     model: NewModel,
     weights: Annotated[
@@ -124,7 +134,7 @@ def mix(
 
 def prune(
     store: o.StorePath,
-    original: Annotated[str, Argument(metavar="MODEL", help="The model to prune.")],
+    original: Annotated[str, Argument(metavar="MODEL", help="The model or file to prune.")],
     *,
     model: NewModel,
     threshold: Annotated[

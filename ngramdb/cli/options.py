@@ -151,11 +151,22 @@ class Cluster(Resources):
         return cluster(resources.pop("scheduler", None), store, **resources)
 
 
-def open_model(source: str, name: str, **resources: Any) -> "ngramdb.Model":
+class FileRules(Group):
+    tokenizer: Annotated[
+        str | None, Option(help="For an ARPA or KenLM file: verbatim (default), or as in ingest.")
+    ] = None
+    lowercase: Annotated[
+        bool | None, Option("--lowercase", help="For such a file: lower its words and the text.")
+    ] = None
+
+
+def open_model(source: str, name: str, rules: FileRules, **resources: Any) -> "ngramdb.Model":
     """A store's model, or a model file."""
-    if not user_path(source).is_file():
-        with ngramdb.open(source, **resources) as store:
-            return store.model(name)
-    if name != "default":
-        raise OptionError(f"{source} is one model. Leave out --model, or name a store.")
-    return ngramdb.load(source, **resources)
+    if source == "-" or (user_path(source).exists() and not user_path(source).is_dir()):
+        if name != "default":
+            raise OptionError(f"{source} is one model. Leave out --model, or name a store.")
+        return ngramdb.load(source, **rules, **resources)
+    with ngramdb.open(source, **resources) as store:
+        if given := rules.keys():
+            raise OptionError(f"A store's models have their own tokenizer. Leave out --{given[0]}.")
+        return store.model(name)

@@ -28,6 +28,7 @@ def perplexity(
     files: o.Files,
     *,
     model: o.ModelName = "default",
+    rules: o.FileRules,
     markers: Markers,
     reading: o.Reading,
     limits: o.Limits,
@@ -37,7 +38,7 @@ def perplexity(
 
     Example: ngramdb perplexity novels test.txt
     """
-    opened = o.open_model(store, model, **limits)
+    opened = o.open_model(store, model, rules, **limits)
     printer.record(asdict(opened.evaluate(files, **markers, **reading)))
 
 
@@ -56,6 +57,7 @@ def score(
     files: o.Files,
     *,
     model: o.ModelName = "default",
+    rules: o.FileRules,
     minus: Annotated[
         str | None,
         Option(metavar="MODEL", help="Add the cross-entropy less that under this model or file."),
@@ -79,10 +81,13 @@ def score(
         if printer.csv:
             raise OptionError("Give --json or --csv, not both.")
         output, printer = None, Printer(json=True)
-    opened, options = o.open_model(store, model, **resources), {**scoring, **markers, **reading}
+    opened, options = (
+        o.open_model(store, model, rules, **resources),
+        {**scoring, **markers, **reading},
+    )
     if minus is not None:
         other = (store, minus) if is_store(store) else (minus, "default")
-        options["minus"] = o.open_model(*other, **resources)
+        options["minus"] = o.open_model(*other, rules, **resources)
     if output is not None:
         printer.record(asdict(opened.score_files(files, output=output, **options)))
     elif printer.json and not sys.stdout.isatty():  # verbatim rows could steer a terminal
@@ -101,13 +106,14 @@ def prob(
     *,
     context: o.Context = "",
     model: o.ModelName = "default",
+    rules: o.FileRules,
     printer: Printer,
 ) -> None:
     """Give the probability of a word after a context.
 
     Example: ngramdb prob novels holmes --context "said sherlock"
     """
-    log10_prob = o.open_model(store, model).log10_prob(word, context)
+    log10_prob = o.open_model(store, model, rules).log10_prob(word, context)
     printer.record({"prob": 10**log10_prob, "log10_prob": log10_prob})
 
 
@@ -120,13 +126,14 @@ def predict(
     limit: o.Limit = 10,
     prefix: Annotated[str, Option(help="Only words that begin like this.")] = "",
     model: o.ModelName = "default",
+    rules: o.FileRules,
     printer: Printer,
 ) -> None:
     """List the likeliest next words.
 
     Example: ngramdb predict novels "<s> it was a" --limit 5
     """
-    best = o.open_model(store, model).predict(context, limit, prefix)
+    best = o.open_model(store, model, rules).predict(context, limit, prefix)
     printer.rows(({"word": word, "prob": p} for word, p in best), ["word", "prob"])
 
 
@@ -149,13 +156,14 @@ def sample(
     *,
     sampling: Sampling,
     model: o.ModelName = "default",
+    rules: o.FileRules,
     printer: Printer,
 ) -> None:
     """Generate sentences.
 
     Example: ngramdb sample novels --count 3 --prompt "it was" --seed 1
     """
-    texts = o.open_model(store, model).sample(**sampling)
+    texts = o.open_model(store, model, rules).sample(**sampling)
     if printer.format:
         printer.rows(({"text": text} for text in texts), ["text"])
     else:
@@ -184,6 +192,7 @@ def rerank(
     ],
     *,
     model: o.ModelName = "default",
+    rules: o.FileRules,
     rescoring: Rescoring,
     field: Annotated[str | None, Option(help="The list's field, if not `candidates`.")] = None,
     encoding: o.Encoding = "utf-8",
@@ -195,7 +204,7 @@ def rerank(
 
     Example: ngramdb rerank novels test-nbest.jsonl --dev dev-nbest.jsonl
     """
-    opened = o.open_model(store, model, **limits)
+    opened = o.open_model(store, model, rules, **limits)
     table = opened.rerank(
         file, **rescoring, field=field, encoding=encoding, skip_bad_records=skip_bad_records
     )

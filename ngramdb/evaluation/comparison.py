@@ -127,7 +127,7 @@ class Comparison:
 
 def _measured(counts: TrainingCounts, recipe: Recipe, on_training: bool) -> dict[str, Any]:
     record = train_model(counts, recipe, counts.scratch, ModelRecord(recipe.smoothing))
-    model = TextModel.from_file(ModelFile(record.path(counts.scratch), record), counts.resources)
+    model = TextModel(ModelFile(record.path(counts.scratch), record), counts.resources)
     row = {"smoothing": recipe.smoothing, "order": recipe.order}
     row |= measures(model.evaluate(counts.scratch / TEST_FILE))
     if on_training:

@@ -1,20 +1,28 @@
-"""Model files of every format: telling them apart, and loading, importing and exporting them."""
+"""Model files of every format: telling them apart, and opening and importing them."""
 
 from __future__ import annotations
 
-from contextlib import ExitStack
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
-from ngramdb.errors import InputError, OptionError
-from ngramdb.files.inputs import extension_of
-from ngramdb.files.outputs import check_output, open_output
-from ngramdb.models.file import MAGIC, ModelFile
-from ngramdb.models.text_model import TextModel
+import numpy as np
+
+from ngramdb.errors import InputError, OptionError, StoreError
+from ngramdb.files.compression import CODECS
+from ngramdb.files.inputs import display_name, expand, extension_of, read_chunks
+from ngramdb.models import file as own
+from ngramdb.models.file import ModelFile, map_file
+from ngramdb.models.interface import LanguageModel
+from ngramdb.models.kenlm import geometry
+from ngramdb.models.text_model import OpenFile
 from ngramdb.options import WordRules
-from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, user_path
+from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, temporary_folder, user_path
+from ngramdb.runtime.resources import Resources
 from ngramdb.storage.checksums import sync
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.tokenizers import Tokenizer
@@ -22,44 +30,139 @@ from ngramdb.text.tokenizers import Tokenizer
 if TYPE_CHECKING:
     from ngramdb.building.builder import Builder
     from ngramdb.building.store_models import ModelMaker
+    from ngramdb.models.kenlm.model import KenlmModel
 
-FORMATS = ("arpa", "ngramdb")
-EXTENSIONS = {".ngram": "ngramdb"}
-
-
-def format_of_file(path: Path) -> str:
-    """By its first bytes or, if they name no format, by its extension."""
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(MAGIC)) == MAGIC:
-                return "ngramdb"
-    return EXTENSIONS.get(extension_of(path), "arpa")
+EXTENSIONS = {".ngram": "ngramdb", ".bin": "kenlm", ".binary": "kenlm", ".klm": "kenlm"}
 
 
-def open_file(path: AnyPath) -> ModelFile:
-    if not (file := user_path(path).absolute()).is_file():
-        problem = "is a folder" if file.is_dir() else "does not exist"
-        raise InputError(f"{path} {problem}. Name a model file; a store is for `ngramdb.open`.")
-    if format_of_file(file) != "ngramdb":
-        raise InputError(f"{path} is not an ngramdb model. Import an ARPA file into a store.")
-    return ModelFile(file)
+def open_file(
+    given: AnyPath, encoding: str, rules: WordRules, resources: Resources
+) -> ModelFile | ForeignFile:
+    if user_path(given).is_dir():
+        raise InputError(f"{given} is a folder. Name a model file, or open it as a store.")
+    path, *others = expand(given)
+    if others:
+        raise InputError(f"{given} stands for {len(others) + 1} files. Name one model file.")
+    path, format = path if path == STANDARD_STREAM else path.absolute(), _format_of(path)
+    if format != "ngramdb":
+        tokenizer = Tokenizer.from_options(default="verbatim", **rules)
+    elif any(rules.values()):
+        raise OptionError(
+            f"{given} holds its own tokenizer. Leave out `--tokenizer`, `--lowercase` and `--stem`."
+        )
+    elif path.suffix.lower() in CODECS:
+        tokenizer = None
+    else:
+        return ModelFile(path)
+    return ForeignFile(path, format, _identity(path), tokenizer, encoding, resources.local())
 
 
-def importer(path: AnyPath, encoding: str, rules: WordRules) -> ModelMaker:
-    if format_of_file(user_path(path)) == "arpa":
+@dataclass(frozen=True)
+class ForeignFile:
+    """Another tool's file, or a compressed one. What is made from it is mapped and then deleted."""
+
+    path: Path
+    format: str
+    identity: tuple[int, int] | None
+    tokenizer: Tokenizer | None
+    encoding: str
+    resources: Resources = field(compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.identity is None:
+            raise StoreError("A model from a pipe cannot be sent to another process. Use a file.")
+        fields = self.path, self.format, self.identity, self.tokenizer, self.encoding
+        _sent[fields] = self
+        return _received, (fields, self.resources)
+
+    @property
+    def layout(self) -> LanguageModel:
+        return self._kenlm if self.format == "kenlm" else self.converted.layout
+
+    @property
+    def record(self) -> ModelRecord:
+        if self.format != "kenlm":
+            return self.converted.record
+        return replace(
+            self._new_record, ngrams=[len(self._kenlm.words), *self._kenlm.geometry.counts[1:]]
+        )
+
+    @cached_property
+    def converted(self) -> ModelFile:
+        """As a file of our own, whose n-grams can be listed."""
+        if self.format == "ngramdb":
+            with self._unpacked() as path:
+                return ModelFile(path)
+        return temporary_model(self._new_record, self.write, self.resources)
+
+    def write(self, builder: Builder) -> ModelRecord:
         from ngramdb.formats.arpa.importer import Importer
         from ngramdb.formats.arpa.reader import ArpaFile
+        from ngramdb.formats.kenlm.importer import import_trie
 
-        tokenizer, file = (
-            Tokenizer.from_options(default="verbatim", **rules),
-            ArpaFile(path, encoding),
-        )
-        return lambda builder: Importer(file, tokenizer, builder).write()
-    if any(rules.values()):
-        raise OptionError(
-            f"{path} holds its own tokenizer. Leave out `--tokenizer`, `--lowercase` and `--stem`."
-        )
-    return partial(_copy, open_file(path))
+        if self.tokenizer is None:
+            return _copy(self.converted, builder)
+        builder = builder.described("imported", self.tokenizer)
+        if self.format == "kenlm":
+            return import_trie(self._kenlm, display_name(self.path), builder)
+        return Importer(ArpaFile(self.path, self.encoding), builder).write()
+
+    @property
+    def _new_record(self) -> ModelRecord:
+        rules = asdict(self.tokenizer or Tokenizer())
+        return ModelRecord(Path(display_name(self.path)).name, "imported", tokenizer=rules)
+
+    @cached_property
+    def _kenlm(self) -> KenlmModel:
+        from ngramdb.models.kenlm.model import KenlmModel
+
+        with self._unpacked() as path:
+            content = np.frombuffer(map_file(path), np.uint8)
+        return KenlmModel(content, display_name(self.path), self.tokenizer or Tokenizer())
+
+    @contextmanager
+    def _unpacked(self) -> Iterator[Path]:
+        if self.path.suffix.lower() not in CODECS:
+            yield self.path
+            return
+        with temporary_folder(self.resources.temp_dir) as folder:
+            with (folder / self.path.stem).open("wb") as file:
+                file.writelines(read_chunks(self.path))
+            yield folder / self.path.stem
+
+
+_sent: WeakValueDictionary[tuple[Any, ...], ForeignFile] = WeakValueDictionary()
+"""A forked worker finds here what its parent has opened."""
+
+
+@lru_cache(maxsize=4)
+def _received(fields: tuple[Any, ...], resources: Resources) -> ForeignFile:
+    """A worker gets a model with each task, and must not convert it each time."""
+    file = _sent.get(fields) or ForeignFile(*fields, resources)  # type: ignore[call-arg]
+    if file.identity != _identity(file.path):
+        raise StoreError(f"{file.path} was replaced after it was opened. Open it again.")
+    return file
+
+
+def own_file(file: OpenFile) -> ModelFile:
+    """Any file as one of ours. A KenLM trie is converted now."""
+    found = file.converted if isinstance(file, ForeignFile) else file
+    if not isinstance(found, ModelFile):
+        raise OptionError(f"Model {file.record.name!r} is not a list of n-grams. Choose another.")
+    return found
+
+
+def importer(file: ModelFile | ForeignFile) -> ModelMaker:
+    return file.write if isinstance(file, ForeignFile) else partial(_copy, file)
+
+
+def temporary_model(record: ModelRecord, write: ModelMaker, resources: Resources) -> ModelFile:
+    """It lasts for as long as it is mapped."""
+    from ngramdb.building.builder import Builder
+
+    with temporary_folder(resources.temp_dir) as scratch:
+        record = write(Builder(scratch, record, scratch, resources))
+        return ModelFile(record.path(scratch), record)
 
 
 def _copy(source: ModelFile, builder: Builder) -> ModelRecord:
@@ -71,27 +174,15 @@ def _copy(source: ModelFile, builder: Builder) -> ModelRecord:
     return replace(record, counts_version=new.counts_version, files={record.file: fingerprint})
 
 
-def export(
-    model: TextModel, path: AnyPath, format: str | None, unk: str | None, words: AnyPath | None
-) -> None:
-    from ngramdb.formats.arpa.writer import Spelling, write_arpa
+def _format_of(path: Path) -> str:
+    """By its first bytes or, if those are damaged, by its extension. A pipe is ARPA."""
+    start = next(read_chunks(path), b"") if _identity(path) else b"\\data\\"
+    if start.startswith((own.MAGIC, geometry.MAGIC)):
+        return "ngramdb" if start.startswith(own.MAGIC) else "kenlm"
+    return "arpa" if b"\\data\\" in start else EXTENSIONS.get(extension_of(path), "arpa")
 
-    format = format or EXTENSIONS.get(extension_of(path), "arpa")
-    if format not in FORMATS:
-        raise OptionError(f"Unknown format {format!r}. Use one of: {', '.join(FORMATS)}.")
-    if unk is not None and format != "arpa":
-        raise OptionError("Only an ARPA file can rename the unknown word. Leave out `--unk`.")
-    for output in (path, words):
-        if output is not None and Path(output) != STANDARD_STREAM:
-            check_output(Path(output), [model.path])
-    if words is not None and Path(words).resolve() == Path(path).resolve():
-        raise OptionError("The model file and `--words` are the same file. Give each its own.")
-    spelling = Spelling(model.layout.words, unk)
-    with ExitStack() as outputs:
-        file = outputs.enter_context(open_output(path))
-        if words is not None:
-            outputs.enter_context(open_output(words)).write(spelling.word_list().data)
-        if format == "arpa":
-            write_arpa(model, spelling, file)
-        else:
-            model.layout.file.copy_to(file, model.record)
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    if path == STANDARD_STREAM or not path.is_file():
+        return None
+    return path.stat().st_size, path.stat().st_mtime_ns

@@ -16,6 +16,7 @@ and its checksum are only in its store's catalog.
 import json
 import mmap
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -23,6 +24,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ngramdb.errors import DamagedModelError, InputError, StoreError
+from ngramdb.models.interface import LanguageModel
+from ngramdb.models.trie.model import Trie
 from ngramdb.storage.checksums import check_folder, first_problem, new_checksum
 from ngramdb.storage.records import Fingerprint, ModelRecord
 
@@ -31,6 +34,7 @@ FORMAT_VERSION = 2
 HEADER_BYTES = ALIGNMENT = 64
 FIELD_BYTES = 8
 DESCRIBED = ("name", "smoothing", "ngrams", "tokenizer", "parameters")
+LAYOUTS: dict[str, Callable[[np.ndarray], LanguageModel]] = {"trie": Trie}
 WRITE_BYTES = 2**23
 """Whole, aligned writes let the system cache the file in huge pages, which speed up lookups."""
 
@@ -92,8 +96,11 @@ class ModelFile:
         if version != b"1":
             end = int.from_bytes(content[end - FIELD_BYTES : end], "little")
         self.record = stored or ModelRecord(**json.loads(content[end : -2 * FIELD_BYTES]))
-        self.layout = content[FIELD_BYTES:HEADER_BYTES].rstrip(b"\0").decode() or "trie"
-        self.body = np.frombuffer(content, np.uint8, end)
+        self._kind = content[FIELD_BYTES:HEADER_BYTES].rstrip(b"\0").decode() or "trie"
+        if self._kind not in LAYOUTS:
+            raise InputError(f"{path} has a newer layout. Upgrade ngramdb to open it.")
+        self._body = np.frombuffer(content, np.uint8, end)
+        self.layout = LAYOUTS[self._kind](self._body)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.path.exists():
@@ -106,8 +113,8 @@ class ModelFile:
 
     def copy_to(self, file: BinaryIO, record: ModelRecord) -> Fingerprint:
         """The same model in the present format, with this description."""
-        writer = ModelWriter(file, self.layout)
-        writer.append(self.body[HEADER_BYTES:])
+        writer = ModelWriter(file, self._kind)
+        writer.append(self._body[HEADER_BYTES:])
         return writer.finish(record)
 
     def _check(self, magic: bytes, own: Fingerprint) -> None:

@@ -10,29 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.models.file import ModelFile
+from ngramdb.models.states import STATE_BYTES, State
 from ngramdb.models.words import Stream, Words
-from ngramdb.storage.records import MAX_ORDER
 from ngramdb.text.special import WordId
 
 LN_10 = float(np.log(10))
 SHORT_BYTES = 2000
 """The longest text that a `short_scorer` takes."""
+SHORT_TOKENS = 2 * SHORT_BYTES
 ABSENT = 0
 """The slot of an n-gram that a model does not list."""
 
-State = bytearray
-"""What a model remembers of the words so far. Equal states score any ending alike."""
-STATE_BYTES = 4 * MAX_ORDER
-"""Room for a length and the words of the longest context."""
-
 
 class LanguageModel(ABC):
-    """Safe to share between threads. It pickles as a reference to its file."""
+    """Safe to share between threads."""
 
     order: int
     words: Words
-    file: ModelFile
 
     @abstractmethod
     def score(self, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
@@ -45,7 +39,7 @@ class LanguageModel(ABC):
     def step(self, before: State, word: WordId, after: State) -> tuple[float, int]:
         """`score` for one word, without allocating. It overwrites `after`, which may be `before`.
 
-        As in KenLM, `<s>` costs only the backoff weights on the way down to it.
+        As in KenLM, `<s>` is a word here. Unless the model gives it a probability, that is 1.
         """
 
     @abstractmethod
@@ -125,7 +119,7 @@ class BackoffModel(LanguageModel):
 
     @abstractmethod
     def log_backoffs(self, contexts: np.ndarray) -> np.ndarray:
-        """The float32 backoff weight of each row."""
+        """The float32 backoff weight of each row; -0.0 if it costs nothing and has no followers."""
 
     @abstractmethod
     def slots(self, ngrams: np.ndarray) -> np.ndarray:

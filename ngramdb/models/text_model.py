@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, Unpack
 
 import numpy as np
 
-from ngramdb.errors import InputError, OptionError
+from ngramdb.errors import OptionError
 from ngramdb.files.options import ReadKeywords, ReadOptions
-from ngramdb.models.file import ModelFile
 from ngramdb.models.interface import LN_10, SHORT_BYTES, BackoffModel, LanguageModel, best_of
 from ngramdb.models.sampler import Sampler
 from ngramdb.models.scores import (
@@ -23,7 +23,6 @@ from ngramdb.models.scores import (
     TokenScore,
     perplexity_of,
 )
-from ngramdb.models.trie.model import Trie
 from ngramdb.runtime.resources import ResourceOptions, Resources
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.special import BOS, SPECIAL_WORDS, UNK
@@ -43,26 +42,35 @@ SCORING_BYTES = 8
 """Peak memory for each byte of text."""
 
 
-LAYOUTS: dict[str, Callable[[ModelFile], LanguageModel]] = {"trie": Trie}
+class OpenFile(Protocol):
+    """A model file of any format. It pickles as a reference."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def record(self) -> ModelRecord: ...
+
+    @property
+    def layout(self) -> LanguageModel: ...
 
 
 class TextModel:
     """Safe to share between threads. It pickles as a reference to its file."""
 
-    def __init__(self, layout: LanguageModel, record: ModelRecord, resources: Resources) -> None:
-        self.layout, self.record, self.resources = layout, record, resources.local()
-        self.tokenizer = Tokenizer(**record.tokenizer)
-        self.name, self.order, self.smoothing = record.name, record.order, record.smoothing
-        self.ngrams, self.parameters, self.path = record.ngrams, record.parameters, layout.file.path
-
-    @classmethod
-    def from_file(cls, file: ModelFile, resources: Resources) -> Self:
-        if file.layout not in LAYOUTS:
-            raise InputError(f"{file.path} has a newer layout. Upgrade ngramdb to open it.")
-        return cls(LAYOUTS[file.layout](file), file.record, resources)
+    def __init__(self, file: OpenFile, resources: Resources) -> None:
+        self.file, self.resources = file, resources.local()
+        self.path, self.layout, self.record = file.path, file.layout, file.record
+        self.tokenizer = Tokenizer(**file.record.tokenizer)
+        self.name, self.order, self.smoothing = (
+            file.record.name,
+            file.record.order,
+            file.record.smoothing,
+        )
+        self.ngrams, self.parameters = file.record.ngrams, file.record.parameters
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.layout, self.record, self.resources)
+        return type(self), (self.file, self.resources)
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: order {self.order}, {self.smoothing}>"
@@ -199,7 +207,7 @@ class TextModel:
 
     def using(self, **resources: Unpack[ResourceOptions]) -> Self:
         """The same model, with other limits on threads and memory."""
-        return type(self)(self.layout, self.record, self.resources.updated(**resources))
+        return type(self)(self.file, self.resources.updated(**resources))
 
     def ngram_ids(self, word: str, context: Context) -> np.ndarray:
         """What the model conditions on, and then the word."""

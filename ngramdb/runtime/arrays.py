@@ -1,4 +1,8 @@
-"""Moving numbers between NumPy and Arrow."""
+"""Moving numbers between NumPy and Arrow, and arrays that are larger than memory."""
+
+import os
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -26,3 +30,14 @@ def with_nulls(values: ArrayLike, valid: ArrayLike) -> pa.Array:
     array = to_arrow(values)
     validity = pa.py_buffer(np.packbits(np.asarray(valid), bitorder="little"))
     return pa.Array.from_buffers(array.type, len(array), [validity, array.buffers()[1]])
+
+
+def scratch_array(folder: Path, size: int, dtype: type) -> np.ndarray:
+    """Zeros in a mapped file, which need not fit in memory and goes when the array does."""
+    if not (length := size * np.dtype(dtype).itemsize):
+        return np.zeros(0, dtype)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.truncate(length)
+        if hasattr(os, "posix_fallocate"):  # or else a full disk would be a bus error
+            os.posix_fallocate(file.fileno(), 0, length)
+        return np.asarray(np.memmap(file, dtype))

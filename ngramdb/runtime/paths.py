@@ -1,6 +1,7 @@
 """What a path that a user gives stands for, and scratch folders."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -51,3 +52,12 @@ def temporary_folder(temp_dir: Path | None) -> Iterator[Path]:
         temp_dir.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=temp_dir) as folder:
         yield Path(folder).resolve()
+
+
+def lasting_folder(temp_dir: Path | None) -> Path:
+    """Scratch space that is deleted when the process ends."""
+    from multiprocessing.util import Finalize  # unlike atexit, it runs in workers too
+
+    folder = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=temp_dir))
+    Finalize(None, shutil.rmtree, (folder, True), exitpriority=0)
+    return folder

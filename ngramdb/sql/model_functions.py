@@ -78,7 +78,7 @@ class ModelFunctions:
         with self._opening:
             if name not in self._models:
                 file = open_model(self._folder, name, self._resources)
-                self._models[name] = TextModel.from_file(file, self._resources.updated(threads=1))
+                self._models[name] = TextModel(file, self._resources.updated(threads=1))
             return self._models[name]
 
     def _by_model(
@@ -128,7 +128,7 @@ def _block_rows(model: TextModel, order: int, number: int) -> pa.Array:
     words = [layout.words.spellings.take(to_arrow(ids)) for ids in rows.words.T]
     ngrams = pc.binary_join_element_wise(*words, from_words([" "])[0])
     if order < model.order:
-        log_backoffs = to_arrow(layout.log_backoffs(rows.words))
+        log_backoffs = to_arrow(layout.log_backoffs(rows.words) + 0)  # without -0.0
     else:
         log_backoffs = pa.nulls(len(ngrams), pa.float32())
     columns = pa.StructArray.from_arrays(

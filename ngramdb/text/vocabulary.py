@@ -9,6 +9,7 @@ from ngramdb.text import buffers
 from ngramdb.text import words as kernels
 from ngramdb.text.sentences import add_sentences
 from ngramdb.text.special import SPECIAL_WORDS
+from ngramdb.text.tokenizers import Tokenizer
 
 
 class Vocabulary:
@@ -84,3 +85,19 @@ def _grown(array: np.ndarray, size: int) -> np.ndarray:
     larger = np.empty(size, array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+def respelt(words: pa.Array, log_probs: np.ndarray, tokenizer: Tokenizer) -> pa.Array:
+    """Another tool's words as a tokenizer writes them, so that its text can match them.
+
+    Where several would become one, that spelling goes to the word that has it, or to the likeliest.
+    """
+    if tokenizer.definition or (tokenizer.name == "verbatim" and not tokenizer.lowercase):
+        return words
+    spellings = words.to_pylist()
+    taken = {*spellings, *SPECIAL_WORDS}
+    for at in np.argsort(-log_probs, kind="stable").tolist():
+        if (folded := tokenizer.fold(spellings[at])) not in taken:
+            spellings[at] = folded
+            taken.add(folded)
+    return buffers.from_words(spellings)

@@ -78,7 +78,7 @@ def test_accepts_what_tools_write(variant, imported, empty_store, tmp_path):
         ("-0.125", "inf", "line 9: only a log10 backoff"),
         ("a <unk>", "<s> a", "line 15: the n-gram was given before"),
         ("\t\\b\t", "\ta\t", "line 10: the 1-gram was given before"),
-        ("\\data\\", "data", "not an ARPA file"),
+        ("\\data\\", "data", "is not a model"),
     ],
 )
 def test_a_bad_file_names_its_line_and_leaves_no_store(old, new, message, imported, empty_store):
@@ -156,8 +156,10 @@ def test_absent_contexts_and_suffixes(make_store, imported, empty_store, tiny_pa
         text += "".join(f"{given[n][0]} {' '.join(n)} {given[n][1]}\n" for n in section)
     model = imported(text + "\\end\\")
     written = exported(empty_store, "m", tmp_path)
-    assert written.keys() == {n[:end] for n in given for end in range(1, len(n) + 1)}
-    assert model.ngrams == [sum(len(n) == order for n in written) for order in range(1, 6)]
+    parts = {n[start:end] for n in given for end in range(1, len(n) + 1) for start in range(end)}
+    assert written.keys() == parts
+    contexts = {n[:end] for n in given for end in range(1, len(n) + 1)}
+    assert model.ngrams == [sum(len(n) == order for n in contexts) for order in range(1, 6)]
     for ngram in [n for n in full if n != ("<s>",)]:
         expected = log10_prob(given, ngram)
         assert model.log10_prob(ngram[-1], ngram[:-1]) == pytest.approx(expected, abs=1e-5)

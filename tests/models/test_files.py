@@ -89,7 +89,7 @@ def test_mistakes(path, make_store):
     model, store = ngramdb.load(path), make_store(SAM)
     with pytest.raises(OptionError, match="also an input"):
         model.export(path)
-    with pytest.raises(OptionError, match="Leave out unk="):
+    with pytest.raises(OptionError, match="unk= and sorted=True are for ARPA"):
         model.export(path.with_name("other.ngram"), unk="<UNK>")
     with pytest.raises(OptionError, match="holds its own tokenizer"):
         store.import_arpa(path, "m", tokenizer="words")
@@ -114,7 +114,7 @@ def test_a_newer_format_or_layout_is_refused(path, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(model_file, "FORMAT_VERSION", 3)
         model.export(tmp_path / "format.ngram")
-    model.layout.file.layout = "future"
+    model.file._kind = "future"
     model.export(tmp_path / "layout.ngram")
     for name in ("format", "layout"):
         with pytest.raises(InputError, match=f"newer {name}. Upgrade ngramdb"):

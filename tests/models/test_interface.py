@@ -26,7 +26,6 @@ class Unigrams(LanguageModel):
     def __init__(self):
         known = Vocabulary(["a", "b"])
         self.order, self.words = 1, Words(known.slots, known.ends, known.letters)
-        self.file = SimpleNamespace(path=Path("unigrams"))
 
     def score(self, stream):
         log_probs = np.where(stream.history < 0, 0, self.distribution(None)[stream.ids])
@@ -40,7 +39,10 @@ class Unigrams(LanguageModel):
 
 
 def test_three_methods_are_enough(tmp_path):
-    model = ngramdb.Model(Unigrams(), ModelRecord("toy", ngrams=[5]), Resources())
+    file = SimpleNamespace(
+        path=Path("toy"), record=ModelRecord("toy", ngrams=[5]), layout=Unigrams()
+    )
+    model = ngramdb.Model(file, Resources())
     expected = math.log10(0.3 * 0.4 * 0.1 * 0.2)
     assert model.score("a b c") == model.score_many(["a b c"])[0] == approx(expected)
     assert model.prob("b", "a") == approx(0.4)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ngramdb.building.assembly import LINE, LOG_BACKOFF, LOG_PROB
 from ngramdb.formats.arpa.lines import LF, MINUS, POINT, POWERS, ZERO
 from ngramdb.runtime.kernels import inline, kernel, pointer
 from ngramdb.text import words
@@ -14,7 +15,6 @@ INFINITY = int.from_bytes(b"infinity")
 LOWER_CASES = int.from_bytes(b" " * 8)
 ROUNDING = 1e-3
 """IRSTLM writes some probabilities of 1 with a logarithm just above 0."""
-LOG_PROB, LOG_BACKOFF, LINE = range(-3, 0)
 SOUND, BAD_PROB, POSITIVE_PROB, TOO_FEW_WORDS, UNKNOWN_WORD, BAD_BACKOFF = range(6)
 
 

@@ -2,22 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
+from ngramdb.building.assembly import LOG_PROB
 from ngramdb.errors import InputError
-from ngramdb.files.inputs import expand
 from ngramdb.files.options import MAX_WORD_BYTES, ReadOptions
 from ngramdb.files.source import Source
 from ngramdb.formats.arpa import parser
-from ngramdb.runtime.paths import AnyPath
 from ngramdb.storage.records import MAX_ORDER
 from ngramdb.text import buffers
 from ngramdb.text.vocabulary import Vocabulary
 
 MOST_PREAMBLE_BYTES = 2**24
 _COUNT = re.compile(rb"ngram\s+(\d{1,20})\s*=\s*(\d{1,20})", re.IGNORECASE)
+_IRSTLM_FORM = re.compile(rb"\s*(iARPA|qARPA|Q?blmtI?)\b")
 _FIELD = re.compile(rb"[^ \t\0\n]*")
 _UNIGRAM = re.compile(rb"^[ \t\0]*[^ \t\0\n]+[ \t\0]+([^ \t\0\n]+)", re.MULTILINE)
 _FLAWS = {
@@ -38,11 +39,8 @@ class Piece(NamedTuple):
 
 
 class ArpaFile:
-    def __init__(self, path: AnyPath, encoding: str) -> None:
-        files = expand(path)
-        if len(files) > 1:
-            raise InputError(f"{path} stands for {len(files)} files. Name one ARPA file.")
-        self.source = Source(files[0], ReadOptions(encoding=encoding), limit_words=False)
+    def __init__(self, path: Path, encoding: str) -> None:
+        self.source = Source(path, ReadOptions(encoding=encoding), limit_words=False)
         self.counts: list[int] = []
         """What the header promises for each order. It is filled in before the first piece."""
         self._count_lines: list[int] = []
@@ -98,7 +96,7 @@ class ArpaFile:
     def parse(self, piece: Piece, known: Vocabulary, ids: np.ndarray) -> np.ndarray:
         """The cells that `parse_lines` describes. `ids` renumbers the `known` words."""
         order, line, text = piece
-        cells = np.empty((order - parser.LOG_PROB, buffers.count_lines(text)), np.uint32)
+        cells = np.empty((order - LOG_PROB, buffers.count_lines(text)), np.uint32)
         content = np.frombuffer(text, np.uint8)
         count, flaw, line, at = parser.parse_lines(content, line, known.table, ids, cells)
         if flaw != parser.SOUND:
@@ -132,11 +130,16 @@ class ArpaFile:
         for _, mark, text in parts:
             if mark == b"\\data\\":
                 return
+            if not skipped and (form := _IRSTLM_FORM.match(text)):
+                raise InputError(
+                    f"{self.source.name} is in IRSTLM's own form {form[1].decode()}, whose numbers "
+                    "are not ARPA's. Convert it first: compile-lm --text=yes FILE model.arpa"
+                )
             if (skipped := skipped + len(text)) > MOST_PREAMBLE_BYTES:
                 break
         raise InputError(
-            f"{self.source.name} is not an ARPA file: it has no \\data\\ line near its start. "
-            "Name the model's ARPA text, not a binary file."
+            f"{self.source.name} is not a model: it has no \\data\\ line near its start. "
+            "Name an ARPA, KenLM or .ngram file."
         )
 
     def _read_counts(self, first: int, text: bytes) -> None:

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.models.interface import LN_10, State
+from ngramdb.models.interface import LN_10
 from ngramdb.models.sampler import uniform
+from ngramdb.models.states import State, read_state, write_state
 from ngramdb.models.trie import layout
 from ngramdb.models.trie.layout import EMPTY, FOLLOWER_BYTES, FOLLOWER_CELLS, SUM_STEP, Slot
 from ngramdb.runtime.kernels import Address, expanded, inline, kernel, pointer, stack
@@ -19,8 +20,6 @@ from ngramdb.text.special import BOS, EOS, UNK, WordId
 
 ATTEMPTS = 200
 NO_WORD = -1
-LENGTH = MAX_ORDER - 1
-"""A state is uint32 cells: its words from the first, zeros, and in this cell their number."""
 
 
 @expanded
@@ -79,20 +78,14 @@ def _longest_with(chain: Any, count: int, above: int, word: WordId) -> tuple[int
 
 @partial(kernel, nogil=False)
 def step(trie: Address, before: State, word: WordId, after: State) -> tuple[float, int]:
-    old, new = np.frombuffer(before, np.uint32), np.frombuffer(after, np.uint32)
-    context, length = stack(MAX_ORDER, np.uint32), min(old[LENGTH], LENGTH)
-    for at in range(length):
-        context[at] = old[at]
-        if context[at] >= layout.field(trie, layout.WORD_COUNT):
-            raise ValueError("The state belongs to another model.")
+    context = stack(MAX_ORDER, np.uint32)
+    length = read_state(before, layout.field(trie, layout.WORD_COUNT), context)
     runs, _, depths, weights = chain = _new_chain()
     run, found = _longest_with(chain, _link(trie, context, length, chain)[0], 0, word)
     own = layout.log10_at(found or runs[0] + FOLLOWER_BYTES * word)
     outcome = (weights[0], 1) if word == BOS else (weights[run] + own, depths[run] + 1)
     context[length] = word
-    kept = new[LENGTH] = _link(trie, context, length + 1, chain)[2]
-    for at in range(LENGTH):
-        new[at] = context[length + 1 - kept + at] if at < kept else 0
+    write_state(after, context, length + 1, _link(trie, context, length + 1, chain)[2])
     return outcome
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.models.interface import SHORT_BYTES
+from ngramdb.models.interface import SHORT_TOKENS
 from ngramdb.models.trie import layout
 from ngramdb.models.trie.layout import CELL, FOLLOWER_BYTES, FOLLOWER_CELLS
 from ngramdb.models.words import encode_text
@@ -16,7 +16,6 @@ from ngramdb.runtime.kernels import Address, inline, kernel, pointer, prefetch, 
 from ngramdb.text.special import UNK
 
 BATCH = 128
-SHORT_TOKENS = 2 * SHORT_BYTES
 EACH = -1
 LOG_PROB, SLOT, LOG_BACKOFF = range(3)
 """What to find: a word's probability; the slot of just this n-gram; or its context's weight."""
@@ -81,7 +80,9 @@ def _descend(
                 item = items[a]
                 at, length = item * stride, min(_length(history, item), order - 1)
                 if depth == length and goal == LOG_BACKOFF:
-                    values[item] = layout.log10_at(nodes[a])
+                    weight = layout.log10_at(nodes[a]) + 0.0
+                    if weight or layout.follower_run(trie, blocks[a], depth, nodes[a])[1]:
+                        values[item] = weight
                 elif depth == length or backs_off:
                     follower = layout.find(followers[a], follower_sizes[a], FOLLOWER_CELLS, ids[at])
                     if follower and goal == SLOT:

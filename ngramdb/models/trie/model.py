@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
-from ngramdb.models.file import ModelFile
-from ngramdb.models.interface import ABSENT, BackoffModel, BackoffRule, Rows, State
+from ngramdb.models.interface import ABSENT, BackoffModel, BackoffRule, Rows
+from ngramdb.models.states import State
 from ngramdb.models.trie import chain, descent, layout, rows
 from ngramdb.models.words import Stream, Words
 from ngramdb.runtime.kernels import Address, Kernel, entry_point
@@ -18,9 +17,9 @@ SHORT_LIST = 300
 
 
 class Trie(BackoffModel):
-    def __init__(self, file: ModelFile) -> None:
-        self.file = file
-        trailer = file.body[-8 * layout.TRAILER_FIELDS :].view(np.int64)
+    def __init__(self, body: np.ndarray) -> None:
+        self._body = body
+        trailer = body[-8 * layout.TRAILER_FIELDS :].view(np.int64)
         fields = self._fields = trailer.tolist()
         self._address: Address = trailer.ctypes.data
         self.order = fields[layout.ORDER]
@@ -32,11 +31,8 @@ class Trie(BackoffModel):
         )
         unseen_backoff = float(trailer.view(np.float64)[layout.UNSEEN_BACKOFF])
         self.rule = BackoffRule(unseen_backoff, fields[layout.UNIFORM] != 0)
-        self.slot_count = len(file.body) // layout.FOLLOWER_BYTES
+        self.slot_count = len(body) // layout.FOLLOWER_BYTES
         self._keys = self._section(layout.BLOCK_KEYS, fields[layout.BLOCK_COUNT], np.int64)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Trie, (self.file,)
 
     def score(self, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
         return descent.score_stream(self._address, stream.ids, stream.history)
@@ -76,7 +72,7 @@ class Trie(BackoffModel):
         return rows.block_rows(self._address, block, layout.words_between(*keys[:2]), order)
 
     def log_backoffs(self, contexts: np.ndarray) -> np.ndarray:
-        unseen = np.full(len(contexts), self.rule.unseen_backoff, np.float32)
+        unseen = np.full(len(contexts), self.rule.unseen_backoff or -0.0, np.float32)
         is_short = contexts.shape[1] < self.order
         return self._fill(descent.find_log_backoffs, contexts, unseen) if is_short else unseen
 
@@ -95,4 +91,4 @@ class Trie(BackoffModel):
         return values
 
     def _section(self, name: int, length: int, dtype: type) -> np.ndarray:
-        return np.frombuffer(self.file.body, dtype, length, self._fields[name])
+        return np.frombuffer(self._body, dtype, length, self._fields[name])

@@ -1,0 +1,45 @@
+"""Gives a model the suffixes of its n-grams, which some tools prune and KenLM needs.
+
+Each gets the probability that backing off gave it, so no score changes.
+"""
+
+import numpy as np
+
+from ngramdb.building.assembly import LOG_PROB, Assembly, as_cells
+from ngramdb.building.builder import Batch, Builder, block_memory
+from ngramdb.models.interface import ABSENT, BackoffModel
+from ngramdb.runtime.resources import Resources
+from ngramdb.storage.records import ModelRecord
+
+
+def lacks_suffixes(model: BackoffModel, resources: Resources) -> bool:
+    def lacks(task: tuple[int, int]) -> bool:
+        return bool((model.slots(model.ngrams(*task).words[:, 1:]) == ABSENT).any())
+
+    return any(resources.map(lacks, _blocks(model, 3), "Checking", block_memory))
+
+
+def with_suffixes(model: BackoffModel, builder: Builder) -> ModelRecord:
+    def cells(words: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
+        return as_cells(words.T, log_probs, model.log_backoffs(words))
+
+    def stash(task: tuple[int, int]) -> list[Batch]:
+        (words, log_probs, _), batches = model.ngrams(*task), []
+        while len(words):
+            listed = cells(words, log_probs)
+            listed[:LOG_PROB] = ids.take(listed[:LOG_PROB])
+            batches += assembly.stash(listed)
+            words = words[model.slots(words[:, 1:]) == ABSENT, 1:]
+            log_probs = model.log_probs(words)
+        return batches
+
+    assembly = Assembly(builder, model.order)
+    ids = assembly.add_words("The model", model.words.spellings, cells(*model.ngrams(1, 0)[:2]))
+    for batches in builder.resources.map(stash, _blocks(model, 2), "Completing", block_memory):
+        assembly.batches += batches
+    return assembly.write()
+
+
+def _blocks(model: BackoffModel, least_order: int) -> list[tuple[int, int]]:
+    orders = range(least_order, model.order + 1)
+    return [(order, block) for order in orders for block in model.blocks(order)]

@@ -1,0 +1,91 @@
+"""Writes a model as a file of any format."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from ngramdb.errors import OptionError
+from ngramdb.files.inputs import extension_of
+from ngramdb.files.outputs import check_output, open_output
+from ngramdb.formats.arpa.writer import arpa_spellings, write_arpa
+from ngramdb.formats.model_files import EXTENSIONS, own_file, temporary_model
+from ngramdb.models.kenlm import geometry
+from ngramdb.models.text_model import TextModel
+from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, temporary_folder
+from ngramdb.storage.records import ModelRecord
+from ngramdb.text import buffers
+
+FORMATS = ("arpa", "ngramdb", "kenlm")
+UNTRAINED = ("imported", "mixture", "pruned")
+"""Only these can lack the suffix of an n-gram."""
+
+
+@dataclass(frozen=True)
+class Export:
+    path: AnyPath
+    format: str | None
+    unk: str | None
+    words: AnyPath | None
+    compact: bool
+    sorted: bool
+
+    def write(self, model: TextModel) -> None:
+        format = self._checked_format(model.path)
+        with ExitStack() as outputs:
+            file = outputs.enter_context(open_output(self.path))
+            listing = None if self.words is None else outputs.enter_context(open_output(self.words))
+            source = own_file(model.file)
+            model = TextModel(source, model.resources)
+            if format != "ngramdb":
+                model = _complete(model)
+            words = model.layout.words.spellings
+            if format == "arpa":
+                words = arpa_spellings(model.layout.words, self.unk)
+                write_arpa(model, words, file, self.sorted)
+            elif format == "kenlm":
+                _write_kenlm(model, file, self.compact)
+            else:
+                source.copy_to(file, model.record)
+            if listing:
+                listing.write(buffers.join_lines(words, "\n"))
+
+    def _checked_format(self, source: Path) -> str:
+        format = self.format or EXTENSIONS.get(extension_of(self.path), "arpa")
+        if format not in FORMATS:
+            raise OptionError(f"Unknown format {format!r}. Use one of: {', '.join(FORMATS)}.")
+        if format != "arpa" and (self.unk is not None or self.sorted):
+            raise OptionError("`--unk` and `--sorted` are for ARPA files. Leave them out.")
+        if format != "kenlm" and self.compact:
+            raise OptionError("`--compact` is for KenLM's format. End the file's name in .bin.")
+        for output in (self.path, self.words):
+            if output is not None and Path(output) != STANDARD_STREAM:
+                check_output(Path(output), [source])
+        if self.words is not None and Path(self.words).resolve() == Path(self.path).resolve():
+            raise OptionError("The model file and `--words` are the same file. Give each its own.")
+        return format
+
+
+def _complete(model: TextModel) -> TextModel:
+    layout = model.as_backoff("exported for other programs")
+    if model.smoothing not in UNTRAINED:
+        return model
+    from ngramdb.building.suffixes import lacks_suffixes, with_suffixes
+
+    if not lacks_suffixes(layout, model.resources):
+        return model
+    record = ModelRecord(model.name, model.smoothing, tokenizer={"name": "verbatim"})
+    file = temporary_model(record, partial(with_suffixes, layout), model.resources)
+    return TextModel(file, model.resources)
+
+
+def _write_kenlm(model: TextModel, file: BinaryIO, compact: bool) -> None:
+    from ngramdb.formats.kenlm.probing import ProbingWriter
+    from ngramdb.formats.kenlm.trie import TrieWriter
+
+    with temporary_folder(model.resources.temp_dir) as scratch:
+        if compact:
+            TrieWriter(model, geometry.QUANTISED_ARRAY_TRIE, scratch).write(file)
+        else:
+            ProbingWriter(model, geometry.PROBING, scratch).write(file)
