@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.models.text_model import TextModel
@@ -15,7 +15,7 @@ from ngramdb.runtime.resources import ResourceOptions, Resources
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from ngramdb.evaluation.filter.requests import ScoreSummary
+    from ngramdb.evaluation.filter.job import ScoreSummary
 
 
 class Model(TextModel):
@@ -43,7 +43,7 @@ class Model(TextModel):
 
     def score_files(
         self,
-        paths: Paths,
+        paths: Paths | Rows,
         *,
         output: AnyPath | None = None,
         minus: Model | None = None,
@@ -51,16 +51,23 @@ class Model(TextModel):
     ) -> pa.Table | ScoreSummary:
         """A row for each record, in order: its fields, `log10_prob tokens oov perplexity`.
 
-        With `output`, the rows are streamed to that JSON Lines or Parquet file instead. `minus`
-        adds `cross_entropy_difference`: bits a token, less those under that model.
+        The records are those of files, or of a table or data frame. With `output`, the rows are
+        streamed to that JSON Lines or Parquet file instead, or to a file for each input in that
+        folder. `minus` adds `cross_entropy_difference`: bits a token, less those under that model.
         """
-        from ngramdb.evaluation.filter.requests import score_files
+        from ngramdb.evaluation.filter.requests import Request
 
-        return score_files(self, minus, paths, output, options)
+        return Request(self, minus, paths, options).result(output)
+
+    def score_texts(self, texts: Rows, **options: Any) -> pa.Table | ScoreSummary:
+        """`score_files` for a list of texts or of dicts, a column, a table or a data frame."""
+        from ngramdb.files.frames import texts_as_table
+
+        return self.score_files(texts_as_table(texts), **options)
 
     def score_batches(
         self,
-        paths: Paths,
+        paths: Paths | Rows,
         *,
         same_columns: bool = False,
         minus: Model | None = None,
@@ -71,9 +78,9 @@ class Model(TextModel):
         Each batch has the fields of its own records. With `same_columns` it has those of all, which
         for JSON Lines or several tables means that everything is read before the first comes.
         """
-        from ngramdb.evaluation.filter.requests import score_batches
+        from ngramdb.evaluation.filter.requests import Request
 
-        return score_batches(self, minus, paths, same_columns, options)
+        return Request(self, minus, paths, options).batches(same_columns)
 
     def rerank(
         self,

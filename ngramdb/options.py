@@ -56,15 +56,21 @@ class CrossvalOptions(TextRules, TrainOptions, total=False):
     """Those of a store and of its training."""
 
 
-class Filter(TypedDict, total=False):
+class ScoreColumns(TypedDict, total=False):
     per_token: bool
     """Adds `token_scores`: each token with its `log10_prob`, `order` and `oov`."""
     bos: bool
     eos: bool
+
+
+class SelectionOptions(TypedDict, total=False):
+    min_perplexity: float | None
     max_perplexity: float | None
     keep_best: float | None
     """The share of records to keep: by cross-entropy or, with `minus`, by its difference."""
+    buckets: int | None
+    """Adds `bucket`: equal shares of the kept records, from 1 for the lowest perplexities."""
 
 
-class ScoreOptions(Filter, JobOptions, total=False):
+class ScoreOptions(ScoreColumns, SelectionOptions, JobOptions, total=False):
     """What to add to each record, and which to keep."""

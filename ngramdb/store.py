@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from ngramdb.building.store_models import ModelMaker
     from ngramdb.counts.additions import IngestSummary
     from ngramdb.counts.merge import CompactSummary
-    from ngramdb.evaluation.filter.requests import ScoreSummary
+    from ngramdb.evaluation.filter.job import ScoreSummary
     from ngramdb.files.corpus import Corpus
     from ngramdb.formats.count_files.exchange import ExportedCounts, ImportedCounts
     from ngramdb.formats.count_files.forms import Years
@@ -416,14 +416,31 @@ class Store:
         self.model(model).export(path, unk, words, **options)
 
     def score(
-        self, paths: Paths, *, model: str = DEFAULT_MODEL, minus: str | None = None, **options: Any
+        self,
+        paths: Paths | Rows,
+        *,
+        model: str = DEFAULT_MODEL,
+        minus: str | None = None,
+        **options: Any,
     ) -> pa.Table | ScoreSummary:
         """`Model.score_files`, with the models' names."""
         other = None if minus is None else self.model(minus)
+        options.setdefault("executor", self._resources.executor)
         return self.model(model).score_files(paths, minus=other, **options)
 
+    def score_texts(self, texts: Rows, **options: Any) -> pa.Table | ScoreSummary:
+        """`score` for a list of texts or of dicts, a column, a table or a data frame."""
+        from ngramdb.files.frames import texts_as_table
+
+        return self.score(texts_as_table(texts), **options)
+
     def score_batches(
-        self, paths: Paths, *, model: str = DEFAULT_MODEL, minus: str | None = None, **options: Any
+        self,
+        paths: Paths | Rows,
+        *,
+        model: str = DEFAULT_MODEL,
+        minus: str | None = None,
+        **options: Any,
     ) -> Iterator[pa.Table]:
         """`Model.score_batches`, with the models' names."""
         other = None if minus is None else self.model(minus)

@@ -33,7 +33,7 @@ from ngramdb.storage.records import MAX_ORDER
 
 NOVELS = Path(__file__).resolve().parents[2] / "shared" / "data" / "novels"
 SECTIONS = ["build", "toolchain", "scoring", "lookups", "startup", "sql", "methods", "ingest"]
-SECTIONS += ["commands", "shapes", "scale"]
+SECTIONS += ["recipes", "commands", "shapes", "scale"]
 """Each is a module of `benchmarks` with a list of JOBS."""
 
 

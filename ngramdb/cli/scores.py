@@ -12,7 +12,7 @@ from ngramdb.cli.groups import Group
 from ngramdb.cli.output import Printer, notify
 from ngramdb.errors import OptionError
 from ngramdb.files.values import visible
-from ngramdb.runtime.paths import is_store
+from ngramdb.runtime.paths import is_store, names_folder
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -44,11 +44,17 @@ def perplexity(
 
 class Scoring(Group):
     per_token: Annotated[bool, Option("--per-token", help="Give each token's score.")] = False
+    min_perplexity: Annotated[
+        float | None, Option(help="Keep only records of at least this perplexity.")
+    ] = None
     max_perplexity: Annotated[
         float | None, Option(help="Keep only records up to this perplexity.")
     ] = None
     keep_best: Annotated[
         float | None, Option(metavar="FRACTION", help="Keep only this share of the records.")
+    ] = None
+    buckets: Annotated[
+        int | None, Option(help="Add `bucket`: so many equal shares, 1 for the lowest perplexity.")
     ] = None
 
 
@@ -64,11 +70,15 @@ def score(
     ] = None,
     scoring: Scoring,
     output: Annotated[
-        str | None, Option(metavar="FILE", help="Write the rows to a .jsonl or .parquet file.")
+        str | None,
+        Option(
+            metavar="FILE|DIR/",
+            help="Write a .jsonl or .parquet file, or one file for each input in a folder.",
+        ),
     ] = None,
     markers: Markers,
     reading: o.Reading,
-    resources: o.Resources,
+    cluster: o.Cluster,
     printer: Printer,
 ) -> None:
     """Score each record of files, and keep all or the best.
@@ -81,15 +91,18 @@ def score(
         if printer.csv:
             raise OptionError("Give --json or --csv, not both.")
         output, printer = None, Printer(json=True)
-    opened, options = (
-        o.open_model(store, model, rules, **resources),
-        {**scoring, **markers, **reading},
-    )
+    resources = {**cluster}
+    if resources.pop("scheduler", None) and not (output and names_folder(output)):
+        raise OptionError("--scheduler sends whole files to its workers, so give --output DIR/.")
+    opened = o.open_model(store, model, rules, **resources)
+    options = {**scoring, **markers, **reading}
     if minus is not None:
         other = (store, minus) if is_store(store) else (minus, "default")
         options["minus"] = o.open_model(*other, rules, **resources)
     if output is not None:
-        printer.record(asdict(opened.score_files(files, output=output, **options)))
+        with cluster.connect(output) as limits:
+            options.update(limits)
+            printer.record(asdict(opened.score_files(files, output=output, **options)))
     elif printer.json and not sys.stdout.isatty():  # verbatim rows could steer a terminal
         opened.score_files(files, output="-", **options)
     elif printer.json:

@@ -16,7 +16,7 @@ from ngramdb.text.tokenizers import Tokenizer
 class Corpus:
     def __init__(self, paths: Paths, tokenizer: Tokenizer, options: ReadOptions) -> None:
         given = listed_paths(paths)
-        self._named = set(map(user_path, given))
+        self.named = set(map(user_path, given))
         self._options = options
         self.readers = [
             Reader(
@@ -58,7 +58,7 @@ class Corpus:
                 continue
             name = display_name(reader.path)
             if not any(tokens) or (
-                reader.path in self._named and not self._options.skip_bad_records
+                reader.path in self.named and not self._options.skip_bad_records
             ):
                 raise InputError(f"{name} is empty: it has no words. Name files that hold text.")
             log.warning("%s has no words, and was left out.", name)

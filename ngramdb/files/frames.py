@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from ngramdb.errors import InputError
+from ngramdb.errors import InputError, OptionError
+from ngramdb.files.source import DEFAULT_FIELD
 
 
 def is_table(data: Any) -> bool:
@@ -16,8 +18,25 @@ def is_table(data: Any) -> bool:
 
 def as_table(data: Any) -> pa.Table:
     try:
+        if hasattr(data, "iloc"):  # Arrow's notes on a range of labels would not outlast a filter
+            is_plain = data.index.name is None and np.array_equal(data.index, np.arange(len(data)))
+            return pa.Table.from_pandas(data, preserve_index=not is_plain)
         return pa.table(dict(data) if isinstance(data, Mapping) else data)
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise InputError(
             f"The rows do not fit in a table ({error}). Give each column values of one type."
         ) from None
+
+
+def texts_as_table(data: Any) -> pa.Table:
+    """Texts become the column `text`, and dicts become rows."""
+    if is_table(data):
+        return as_table(data)
+    if isinstance(data, str | bytes):
+        raise OptionError("Expected several texts, but got one. Put it in a list.")
+    if not hasattr(data, "__array__"):
+        data = list(data)
+        if data and all(isinstance(row, Mapping) for row in data):
+            names = dict.fromkeys(name for row in data for name in row)
+            return as_table({name: [row.get(name) for row in data] for name in names})
+    return as_table({DEFAULT_FIELD: data})

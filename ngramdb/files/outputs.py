@@ -24,7 +24,7 @@ def check_output(output: Path, inputs: Iterable[Path]) -> None:
 
 
 @contextmanager
-def open_output(path: AnyPath) -> Iterator[BinaryIO]:
+def open_output(path: AnyPath, compress: bool = True) -> Iterator[BinaryIO]:
     """A binary file that compresses by extension, and appears only once it is complete."""
     path = user_path(path)
     if path == STANDARD_STREAM:
@@ -42,7 +42,7 @@ def open_output(path: AnyPath) -> Iterator[BinaryIO]:
                 f"Cannot write {path}: {error.strerror}. Check its folder and permissions."
             ) from None
         codec = CODECS.get(path.suffix.lower())
-        yield stack.enter_context(codec.writer(file)) if codec else file
+        yield stack.enter_context(codec.writer(file)) if codec and compress else file
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Parquet files, read a batch of rows at a time."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -44,24 +44,49 @@ def _open(source: Source) -> Iterator[pq.ParquetFile]:
             yield pq.ParquetFile(copy, **options)
 
 
+def no_rows(source: Source) -> pa.Table:
+    with _open(source) as file:
+        return _plain_columns(file.schema_arrow).empty_table()
+
+
+def table_records(source: Source, table: pa.Table) -> Iterator[Records]:
+    """The same for a table in memory."""
+    field = _choose_field(source, table.schema)
+    return _checked(source, table.to_batches(_MAX_BATCH_ROWS), field, keep_fields=True)
+
+
 def _records(source: Source, file: pq.ParquetFile, keep_fields: bool) -> Iterator[Records]:
     field = _choose_field(source, file.schema_arrow)
-    columns = pa.schema(map(_without_views, file.schema_arrow), file.schema_arrow.metadata)
     rows = file.metadata.num_rows
     size = sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups))
     batch_rows = max(1, min(_MAX_BATCH_ROWS, BLOCK_BYTES * rows // max(size, 1)))
-    stored, done = source.position or source.path.stat().st_size, 0
-    for batch in file.iter_batches(batch_rows, columns=None if keep_fields else [field]):
+    stored = source.position or source.path.stat().st_size
+    batches = file.iter_batches(batch_rows, columns=None if keep_fields else [field])
+    done = 0
+    for records in _checked(source, batches, field, keep_fields):
+        done += len(records.texts)
+        source.position = stored * done // rows
+        yield records
+    source.position = stored
+
+
+def _checked(
+    source: Source, batches: Iterable[pa.RecordBatch], field: str, keep_fields: bool
+) -> Iterator[Records]:
+    done = 0
+    for batch in batches:
         # By way of binary, so that the bytes are checked below, a row at a time if need be.
         texts = buffers.as_texts(batch[field].cast(pa.large_binary()).view(pa.large_string()))
-        fields = pa.table(batch).cast(columns) if keep_fields else pa.table({})
+        fields = pa.table(batch).cast(_plain_columns(batch.schema)) if keep_fields else pa.table({})
         if not source.is_sound(bytes(buffers.content(texts))):
             good = pa.array(_good_rows(source, texts, done + 1), pa.bool_())
             texts, fields = texts.filter(good), fields.filter(good) if keep_fields else fields
         done += len(batch)
-        source.position = stored * done // rows
         yield Records(texts, fields)
-    source.position = stored
+
+
+def _plain_columns(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(map(_without_views, schema), schema.metadata)
 
 
 def _without_views(field: pa.Field) -> pa.Field:

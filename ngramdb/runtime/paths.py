@@ -29,6 +29,10 @@ def listed_paths(paths: Paths) -> list[AnyPath]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
+def names_folder(path: AnyPath) -> bool:
+    return os.fspath(path).endswith(os.sep) or (str(path) != "-" and user_path(path).is_dir())
+
+
 def is_store(path: AnyPath) -> bool:
     return (user_path(path) / CATALOG).is_file()
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import ngramdb
+from ngramdb.evaluation.filter.scores import Scorer
 from ngramdb.runtime import cluster as clusters
 from tests.reference import count_ngrams, random_lines
 from tests.stores import (
@@ -73,6 +74,19 @@ def test_a_cluster_gives_the_local_result(cli, client, tmp_path, make_store, tin
     assert cli("import-counts", tmp_path / "new", tmp_path / "counts", *on_cluster).rows
     assert stored_counts(ngramdb.open(tmp_path / "new")) == stored_counts(local)
     assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_shards_are_scored_on_the_workers(cli, client, tmp_path, make_store, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    store = make_store(LINES)
+    names = [write_lines(Path(f"{n}.csv"), ["text", *random_lines(n)]) for n in range(3)]
+    score = ("score", store.path, *names, "--keep-best", 0.9, "--buckets", 3, "--json")
+    on_cluster = ("--scheduler", client.scheduler.address)
+    local = cli(*score, "--output", "here/").rows
+    monkeypatch.setattr(Scorer, "columns", None)
+    assert cli(*score, "--output", "there/", *on_cluster).rows == local
+    assert all(("here" / name).read_bytes() == ("there" / name).read_bytes() for name in names)
+    assert "--output DIR/" in cli(*score, *on_cluster).err
 
 
 def test_a_worker_that_cannot_see_the_folder_is_named(cli, client, tmp_path):

@@ -1,68 +1,55 @@
-"""Scoring files: read in order, score and format on all cores, filter, and write."""
+"""Scoring records: read in order, then score, filter and format on all cores."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from ngramdb.errors import log
 from ngramdb.evaluation.filter import rows, tables
+from ngramdb.evaluation.filter.documents import ROW_BYTES, Documents
 from ngramdb.evaluation.filter.scores import Scorer, floats
-from ngramdb.evaluation.filter.spool import best_fraction
-from ngramdb.files.corpus import Corpus
-from ngramdb.files.inputs import format_of
-from ngramdb.files.outputs import open_output
+from ngramdb.evaluation.filter.selection import DROPPED, NO_BUCKET, Selection
+from ngramdb.evaluation.filter.spool import Spool
 from ngramdb.files.source import Records
-from ngramdb.files.writers import parquet_writer
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import to_arrow, with_nulls
 from ngramdb.runtime.resources import Resources
-from ngramdb.text import buffers
 
 Result = TypeVar("Result")
-PIECE_BYTES = 2**19
-ROW_BYTES = 50
-"""What a row's scores take, as if they were so much more text."""
+BUCKET = "bucket"
 PEAK_FACTOR, PER_TOKEN_PEAK_FACTOR = 12, 150
 """The most memory that scoring takes for each byte of a piece."""
 
 
-class Documents(Corpus):
-    def batches(self) -> Iterator[Records]:
-        """Every record with its fields, which for JSON Lines are left unparsed."""
-        counts = [0] * len(self.readers)
-        for number, reader, report in self._tracked("Scoring"):
-            for records in reader.records(keep_fields=reader.format != "jsonl"):
-                counts[number] += len(records.texts)
-                yield from _pieces(records.texts, rows.fields_of(records))
-                report()
-        self.require_text(counts)
-
-    @property
-    def has_fixed_columns(self) -> bool:
-        formats = [reader.format for reader in self.readers]
-        return set(formats) == {"text"} or (len(formats) == 1 and formats != ["jsonl"])
+@dataclass(frozen=True)
+class ScoreSummary:
+    records: int
+    kept: int
 
 
-def _pieces(texts: pa.Array, fields: pa.Table) -> Iterator[Records]:
-    """Small ones keep the memory low, and all cores busy on a small file."""
-    ends = buffers.unpack(texts)[1] + ROW_BYTES * np.arange(len(texts) + 1)
-    cuts = ends.searchsorted(np.arange(ends[0], ends[-1], PIECE_BYTES))
-    for start, end in pairwise(sorted({*cuts.tolist(), len(texts)})):
-        yield Records(texts[start:end], fields[start:end])
+class Judged(NamedTuple):
+    """What an earlier pass found, with a row for each record."""
+
+    scores: pa.Table
+    verdicts: np.ndarray
+
+
+class _Piece(NamedTuple):
+    start: int
+    records: Records
 
 
 @dataclass
 class ScoringJob:
     documents: Documents
     scorer: Scorer
-    max_perplexity: float | None
-    keep_best: float | None
+    selection: Selection
     scratch: Path
     resources: Resources
+    judged: Judged | None = None
 
     def __post_init__(self) -> None:
         self.records = self.kept = 0
@@ -78,60 +65,81 @@ class ScoringJob:
     def table(self) -> pa.Table:
         return tables.joined(self._tables(), self._score_names)
 
-    def write(self, path: Path) -> None:
-        with open_output(path) as file:
-            if format_of(path) == "parquet":
-                batches = self.batches(same_columns=True)
-                first = next(batches)
-                with parquet_writer(file, first.schema) as write:
-                    for batch in chain([first], batches):
-                        write(batch)
-            else:
-                file.writelines(self._run(rows.as_json_lines))
+    def scores(self) -> Iterator[pa.Table]:
+        """Only the scorer's columns, of every record."""
+        return self._map(lambda piece: self.scorer.columns(piece.records.texts))
 
-    @property
-    def _score_names(self) -> list[str]:
-        return list(self.scorer.columns(buffers.from_words([""])).column_names)
+    def run(self, form: Callable[[pa.Table], Result]) -> Iterator[Result]:
+        """The form of each batch of kept rows."""
 
-    def _tables(self) -> Iterator[pa.Table]:
-        yield from self._run(rows.as_table)
-        if not self.kept:  # JSON Lines have only the columns of their rows
-            yield rows.as_table(self._score(self._first)).slice(0, 0)
-
-    def _run(self, form: Callable[[pa.Table], Result]) -> Iterator[Result]:
-        def finish(batch: pa.Table) -> tuple[int, Result]:
-            if self.max_perplexity is not None:
-                batch = batch.filter(to_arrow(floats(batch["perplexity"]) <= self.max_perplexity))
+        def finish(batch: pa.Table, verdicts: np.ndarray) -> tuple[int, Result]:
+            if self.selection.buckets:
+                buckets = with_nulls(verdicts.astype(np.int64), verdicts != NO_BUCKET)
+                batch = batch.set_column(batch.num_columns - 1, BUCKET, buckets)
+            if not (kept := verdicts != DROPPED).all():
+                batch = batch.filter(to_arrow(kept))
             return len(batch), form(batch)
 
-        def at_once(records: Records) -> tuple[int, Result]:
-            return finish(self._score(records))
+        def at_once(piece: _Piece) -> tuple[int, Result]:
+            batch = self._score(piece)
+            if self.judged:
+                return finish(batch, self.judged.verdicts[piece.start :][: len(batch)])
+            return finish(batch, self.selection.by_bounds(floats(batch["perplexity"])))
 
-        run = self.resources.map
-        if self.keep_best is None:
-            results = run(at_once, self._read(), cost=self._memory)
+        if self.judged or not self.selection.needs_all:
+            results = self._map(at_once)
         else:
-            scored = run(self._score, self._read(), cost=self._memory)
-            best = best_fraction(scored, self.scorer.costs, self.keep_best, self.scratch)
-            results = run(finish, best, cost=lambda batch: PEAK_FACTOR * batch.nbytes)
+            results = self.resources.map(
+                lambda pair: finish(*pair),
+                self._with_verdicts(),
+                cost=lambda pair: PEAK_FACTOR * pair[0].nbytes,
+            )
         for count, result in results:
             self.kept += count
             yield result
         for name, new in self._renamed.items():
             log.warning("The name %r was taken, so the input's field is now %r.", name, new)
 
-    def _read(self) -> Iterator[Records]:
+    @property
+    def _score_names(self) -> list[str]:
+        return [*self.scorer.schema.names, *([BUCKET] if self.selection.buckets else [])]
+
+    def _tables(self) -> Iterator[pa.Table]:
+        yield from self.run(rows.as_table)
+        if not self.kept:  # JSON Lines have only the columns of their rows
+            yield rows.as_table(self._score(_Piece(0, self._first))).slice(0, 0)
+
+    def _with_verdicts(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
+        spool = Spool(self.scratch / "unranked")
+        measures = map(self.scorer.measures, spool.noting(self._map(self._score)))
+        verdicts = self.selection.verdicts(measures, self.scratch)
+        for batch in spool.batches():
+            yield batch, verdicts[: len(batch)]
+            verdicts = verdicts[len(batch) :]
+
+    def _map(self, work: Callable[[_Piece], Result]) -> Iterator[Result]:
+        return self.resources.map(work, self._read(), cost=self._memory)
+
+    def _read(self) -> Iterator[_Piece]:
         for records in self.documents.batches():
             if not self.records:
                 self._first = records
-            self.records += len(records.texts)
-            yield records
+            start, self.records = self.records, self.records + len(records.texts)
+            yield _Piece(start, records)
 
-    def _score(self, records: Records) -> pa.Table:
-        batch, renamed = rows.beside(records.fields, self.scorer.columns(records.texts))
+    def _score(self, piece: _Piece) -> pa.Table:
+        start, (texts, fields) = piece
+        if self.judged:
+            scores = self.judged.scores.slice(start, len(texts))
+        else:
+            scores = self.scorer.columns(texts)
+        if self.selection.buckets:
+            scores = scores.append_column(BUCKET, pa.nulls(len(scores), pa.int64()))
+        batch, renamed = rows.beside(fields, scores)
         self._renamed.update(renamed)
         return batch
 
-    def _memory(self, records: Records) -> int:
+    def _memory(self, piece: _Piece) -> int:
+        texts, fields = piece.records
         factor = PER_TOKEN_PEAK_FACTOR if self.scorer.per_token else PEAK_FACTOR
-        return int(factor * records.fields.nbytes + PEAK_FACTOR * ROW_BYTES * len(records.texts))
+        return int(factor * fields.nbytes + PEAK_FACTOR * ROW_BYTES * len(texts))

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ngramdb.evaluation.filter.selection import MEASURES
 from ngramdb.models.scores import LOG10_PROB, OOV, TOKENS, Scores, TokenScore, perplexity_of
 from ngramdb.models.text_model import TextModel
 from ngramdb.runtime.arrays import to_arrow, with_nulls
@@ -45,8 +46,16 @@ class Scorer:
             columns[TOKEN_SCORES] = _token_scores(scores, verbatim, tokens)
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
-    def costs(self, batch: pa.Table) -> np.ndarray:
-        """What ranks rows: the lowest is the best, and NaN the worst."""
+    @property
+    def schema(self) -> pa.Schema:
+        return self.columns(buffers.from_words([""])).schema
+
+    def measures(self, batch: pa.Table) -> np.ndarray:
+        measures = np.empty(len(batch), MEASURES)
+        measures["cost"], measures["perplexity"] = self._costs(batch), floats(batch["perplexity"])
+        return measures
+
+    def _costs(self, batch: pa.Table) -> np.ndarray:
         if self.minus:
             return floats(batch[DIFFERENCE])
         with np.errstate(all="ignore"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.evaluation.filter.spool import spooled
+from ngramdb.evaluation.filter.spool import Spool
 from ngramdb.files.json_text import TEXT, encode
 
 EXACT_IN_FLOAT = 2**53
@@ -44,7 +44,10 @@ def joined(batches: Iterable[pa.Table], last: Iterable[str]) -> pa.Table:
 
 def aligned(batches: Iterable[pa.Table], last: Iterable[str], scratch: Path) -> Iterator[pa.Table]:
     columns = CommonColumns(last)
-    return map(columns.conform, spooled(map(columns.note, batches), scratch / "unaligned"))
+    spool = Spool(scratch / "unaligned")
+    for batch in spool.noting(batches):
+        columns.note(batch)
+    return map(columns.conform, spool.batches())
 
 
 def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType:

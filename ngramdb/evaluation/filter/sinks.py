@@ -1,0 +1,90 @@
+"""A job's rows written to a file: as JSON Lines or Parquet, or in the format of their input."""
+
+import gzip
+from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ngramdb.errors import OptionError, log
+from ngramdb.evaluation.filter import rows
+from ngramdb.evaluation.filter.job import ScoringJob
+from ngramdb.evaluation.filter.selection import Selection
+from ngramdb.files.inputs import display_name, format_of
+from ngramdb.files.json_text import whole
+from ngramdb.files.outputs import open_output
+from ngramdb.files.readers import Reader
+from ngramdb.files.writers import csv_writer, parquet_writer
+from ngramdb.text import buffers
+
+WITHOUT_COLUMNS = ("text",)
+_GZIP_LEVEL = 6
+
+
+def write(job: ScoringJob, path: Path) -> None:
+    if format_of(path) == "parquet":
+        _write_parquet(job, path)
+    else:
+        _write_lines(job, path, rows.as_json_lines)
+
+
+def write_like(reader: Reader, job: ScoringJob, path: Path) -> None:
+    if reader.format == "parquet":
+        _write_parquet(job, path)
+    elif reader.format in ("csv", "tsv"):
+        _write_delimited(job, path, "," if reader.format == "csv" else "\t")
+    elif reader.format == "text":
+        end = "\n\n" if job.scorer.model.tokenizer.split_sentences else "\n"
+        _write_lines(job, path, lambda batch: buffers.join_lines(whole(batch[0]), end))
+    else:
+        _write_lines(job, path, rows.as_json_lines)
+
+
+def require_room(readers: list[Reader], selection: Selection, per_token: bool) -> None:
+    """Plain text can be filtered, but has no place for a column."""
+    if not (plain := next((r for r in readers if r.format in WITHOUT_COLUMNS), None)):
+        return
+    name = display_name(plain.path)
+    if selection.buckets or per_token:
+        raise OptionError(
+            f"The output of {name} would be plain text, with no place for the column of "
+            "`--buckets` or `--per-token`. Give `--output` a .jsonl or .parquet file."
+        )
+    if selection == Selection():
+        log.warning(
+            "Plain text such as %s is only copied, as it has no place for scores. "
+            "Add a filter, or give `--output` a .jsonl or .parquet file.",
+            name,
+        )
+
+
+def _write_lines(job: ScoringJob, path: Path, form: Callable[[pa.Table], Any]) -> None:
+    """Gzip is slower than scoring, so each batch becomes a member of its own, on all cores."""
+
+    def member(batch: pa.Table) -> bytes:
+        return gzip.compress(form(batch), _GZIP_LEVEL, mtime=0)
+
+    is_gzip = path.suffix.lower() == ".gz"
+    with open_output(path, compress=not is_gzip) as file:
+        file.writelines(job.run(member if is_gzip else form))
+
+
+def _write_parquet(job: ScoringJob, path: Path) -> None:
+    with open_output(path) as file:
+        batches = job.batches(same_columns=True)
+        first = next(batches)
+        with parquet_writer(file, first.schema) as write:
+            for batch in chain([first], batches):
+                write(batch)
+
+
+def _write_delimited(job: ScoringJob, path: Path, delimiter: str) -> None:
+    with open_output(path) as file:
+        batches = job.batches(same_columns=True)
+        first = next(batches)
+        if job.records:
+            write = csv_writer(file, first.column_names, delimiter, guard=False)
+            for batch in chain([first], batches):
+                write(batch)
