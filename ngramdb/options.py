@@ -46,6 +46,7 @@ class Estimation(TypedDict, total=False):
     min_count: int | None
     max_vocab: int | None
     vocab: AnyPath | None
+    shared_vocab: bool
 
 
 class TrainOptions(Estimation, JobOptions, total=False):

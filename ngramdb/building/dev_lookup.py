@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.building.estimation import counts_to_smooth, vocabulary_size
+from ngramdb.building.estimation import counts_to_smooth
 from ngramdb.building.selection import TrainingCounts, with_cut_mass
 from ngramdb.counts import partitions
 from ngramdb.counts.cutoff import CUT_MASS
@@ -49,10 +49,11 @@ def dev_counts(
         folder = Path(scratch)
         predicted = unigrams.where(unigrams.word(1) != BOS)
         lookup = _Lookup(counts.tables, predicted, order, adjusted, folder)
-        shares = _partitioned(counts, corpus, tokenizer, order, predicted.word(1), folder)
+        known_ids = np.append(predicted.word(1), counts.unseen_ids)
+        shares = _partitioned(counts, corpus, tokenizer, order, known_ids, folder)
         found = counts.resources.map(lookup.write, shares, "Looking up", lookup.cost)
         parts = [np.asarray(np.load(path, mmap_mode="r")) for paths in found for path in paths]
-        yield DevCounts(order, vocabulary_size(unigrams), parts, counts.resources.local())
+        yield DevCounts(order, counts.vocabulary_size(unigrams), parts, counts.resources.local())
 
 
 def _partitioned(

@@ -33,11 +33,6 @@ def counts_to_smooth(ngrams: Ngrams, adjusted: bool) -> np.ndarray:
     return np.where(ngrams.continuations, ngrams.continuations, ngrams.counts)
 
 
-def vocabulary_size(unigrams: Ngrams, threshold: int = 0) -> int:
-    """V: the words that pruning keeps, `</s>` and `<unk>`."""
-    return int(np.count_nonzero((unigrams.word(1) > EOS) & (unigrams.counts > threshold))) + 2
-
-
 def estimate_model(
     counts: TrainingCounts,
     smoother: Smoother,
@@ -51,9 +46,9 @@ def estimate_model(
         counts = with_cut_mass(counts, order, with_implied=smoother.is_normalized)
     resources = counts.resources.holding(len(counts.words))
     unigrams = counts.tables.read(1)
-    size = vocabulary_size(unigrams, thresholds[0])
+    size = counts.vocabulary_size(unigrams, thresholds[0])
     estimator = _Estimator(counts.tables, smoother, thresholds, size, counts.scratch / "unigrams")
-    log_probs, kept = estimator.save_unigrams(unigrams, len(counts.words))
+    log_probs, kept = estimator.save_unigrams(unigrams, len(counts.words), counts.unseen_ids)
     del unigrams
 
     spans = plan_spans(counts.tables, order, len(kept), resources)
@@ -79,7 +74,9 @@ class _Estimator:
     def cost(self, span: Span) -> int:
         return span.rows * partitions.row_bytes(len(self.thresholds))
 
-    def save_unigrams(self, unigrams: Ngrams, ids: int) -> tuple[np.ndarray, np.ndarray]:
+    def save_unigrams(
+        self, unigrams: Ngrams, ids: int, unseen: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the model's log10 probabilities, and which store ids it has."""
         seen = unigrams.where(unigrams.word(1) != BOS)
         followers = self._followers(seen)
@@ -90,7 +87,7 @@ class _Estimator:
         probs, kept = np.full(ids, backoff * uniform), np.zeros(ids, bool)
         probs[seen.word(1)] = seen_probs
         kept[seen.word(1)] = True if followers.kept is None else followers.kept
-        kept[: len(SPECIAL_WORDS)] = True
+        kept[: len(SPECIAL_WORDS)] = kept[unseen] = True
         with self.unigrams_path.open("wb") as file:
             # Each store id's probability, and the model words before it: its id, if it is one.
             np.save(file, np.stack([np.append(probs, 0), np.append(0, np.cumsum(kept))]))

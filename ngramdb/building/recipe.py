@@ -17,6 +17,7 @@ from ngramdb.storage.records import listed
 WEIGHT_TOLERANCE = 1.01e-3
 """Enough for 0.333 three times."""
 LARGEST_K = 1e12
+WORD_OPTIONS = ("min_count", "max_vocab", "vocab", "shared_vocab")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Recipe:
     min_count: int | None = None
     max_vocab: int | None = None
     vocab: AnyPath | None = None
+    shared_vocab: bool = False
     prune: Sequence[int] | None = None
     sources: Sources = None
 
@@ -53,6 +55,11 @@ class Recipe:
         for option, limit in (("`--min-count`", self.min_count), ("`--max-vocab`", self.max_vocab)):
             if limit is not None and limit < 1:
                 raise OptionError(f"{option} must be at least 1, not {limit}.")
+        if self.shared_vocab and (self.min_count, self.max_vocab, self.vocab) != (None,) * 3:
+            raise OptionError(
+                "`--shared-vocab` keeps every word of the store. "
+                "Leave it out, or else `--min-count`, `--max-vocab` and `--vocab`."
+            )
         if self.prune is not None:
             self._check_prune(self.prune)
 
@@ -66,9 +73,15 @@ class Recipe:
 
     @property
     def thresholds(self) -> list[int]:
-        """For each order, the raw count up to which n-grams are dropped."""
+        """For each order, the raw count up to which n-grams are dropped. A listed word stays."""
         given = list(self.prune or [0])
-        return given + given[-1:] * (self.order - len(given))
+        thresholds = given + given[-1:] * (self.order - len(given))
+        return [0, *thresholds[1:]] if self.vocab or self.shared_vocab else thresholds
+
+    @property
+    def chooses_words(self) -> bool:
+        """Whether the model may have other words than its text."""
+        return any(getattr(self, option) for option in WORD_OPTIONS)
 
     def _use_plain_values(self) -> None:
         """Paths cannot be stored, nor NumPy's numbers, as a sweep over an option gives."""
@@ -79,6 +92,7 @@ class Recipe:
             "prune": lambda thresholds: list(map(index, thresholds)),
             "dev": lambda paths: [os.fspath(path) for path in listed_paths(paths)],
             "vocab": os.fspath,
+            "shared_vocab": bool,
             "sources": lambda names: listed(names) or None,
         }
         for name, convert in plain.items():

@@ -7,9 +7,10 @@ from pathlib import Path
 from ngramdb.building.dev_lookup import dev_counts
 from ngramdb.building.estimation import estimate_model
 from ngramdb.building.recipe import Recipe
-from ngramdb.building.selection import TrainingCounts, read_word_list
+from ngramdb.building.selection import TrainingCounts
 from ngramdb.files.corpus import Corpus
 from ngramdb.files.options import ReadOptions
+from ngramdb.files.word_lists import read_word_list
 from ngramdb.smoothing.base import Smoother
 from ngramdb.smoothing.dev_counts import Tunable
 from ngramdb.storage.checksums import check_folder, new_checksum, write_file

@@ -121,8 +121,13 @@ class Training(Group):
         int | None, Option(help="Keep only this many words, the most frequent.")
     ] = None
     vocab: Annotated[
-        str | None, Option(metavar="FILE", help="Keep only these words, one a line.")
+        str | None,
+        Option(metavar="FILE", help="The model's words: a list, lexicon or symbol table."),
     ] = None
+    shared_vocab: Annotated[
+        bool,
+        Option("--shared-vocab", help="Keep the words of every source, so that models compare."),
+    ] = False
 
 
 class Limits(Group):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.building.recipe import Recipe
+from ngramdb.building.recipe import WORD_OPTIONS, Recipe
 from ngramdb.building.selection import TrainingCounts, select_counts
 from ngramdb.building.trainer import DEV_FILE, copy_text, train_model
 from ngramdb.counts import partitions
@@ -81,7 +81,7 @@ class Comparison:
     ) -> None:
         given = order if isinstance(order, Iterable) else [] if order is None else [order]
         self._orders = list(map(state.check_order, given)) or list(range(1, state.order + 1))
-        limits = {name: options.pop(name, None) for name in ("min_count", "max_vocab", "vocab")}
+        limits = {name: options.pop(name) for name in WORD_OPTIONS if name in options}
         self._shared = Recipe(max(self._orders), sources=sources, **limits)
         self._state, self._methods, self._options = state, methods, options
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ngramdb.building.recipe import WORD_OPTIONS
 from ngramdb.errors import log
 from ngramdb.models.interface import BackoffModel
 from ngramdb.models.text_model import Context, TextModel
@@ -74,8 +75,8 @@ def _why_no_counts(record: ModelRecord, state: State) -> str | None:
         return f"was not estimated from the store's counts ({record.smoothing})"
     if record.counts_version != state.counts_version:
         return "was trained before the store's counts last changed"
-    if any(record.recipe.get(limit) for limit in ("min_count", "max_vocab", "vocab")):
-        return "was trained on counts with a limited vocabulary, which the store does not keep"
+    if any(map(record.recipe.get, WORD_OPTIONS)):
+        return "was trained on counts with a chosen vocabulary, which the store does not keep"
     if any(segment.cutoff for segment in state.segments_of(record.recipe["sources"])):
         return "was trained on cut-off counts, whose followers do not add up to their contexts"
     return None

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from ngramdb.building.dev_lookup import dev_counts
-from ngramdb.building.estimation import vocabulary_size
 from ngramdb.building.recipe import Recipe
 from ngramdb.building.selection import TrainingCounts, select_counts
 from ngramdb.counts.layout import table_paths
@@ -93,7 +92,7 @@ def possible_ngrams(order: int, vocabulary: int) -> int:
 
 
 def statistics(counts: TrainingCounts, spectra: list[Spectrum]) -> pa.Table:
-    vocabulary = vocabulary_size(counts.tables.read(1))
+    vocabulary = counts.vocabulary_size(counts.tables.read(1))
     orders = range(1, len(spectra) + 1)
     types = np.array([found.types.sum() for found in spectra])
     possible = np.array([float(possible_ngrams(order, vocabulary)) for order in orders])
