@@ -65,12 +65,17 @@ class Store:
     """A folder of n-gram counts and the models made from them.
 
     It shows the store as it was when opened, until `refresh` or a write of its own.
+    It works after a fork, and pickles as a reference to its folder.
     """
 
     def __init__(self, folder: StoreFolder, **resources: Unpack[ResourceOptions]) -> None:
         self._folder, self._resources = folder, Resources().updated(**resources)
         self._readers = Readers(folder, self._resources)
+        self._limits = {name: value for name, value in resources.items() if name != "executor"}
         self.path: Path = folder.root
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Store, **self._limits), (self._folder,)  # type: ignore[arg-type]
 
     def __enter__(self) -> Self:
         return self
@@ -188,10 +193,10 @@ class Store:
         """Remove a source or a model. It works on damaged ones too."""
         if (source is None) == (model is None):
             raise OptionError("Give one of `--source` and `--model`.")
-        with self._write({}) as transaction:
+        with self._folder.write(self._resources, is_removal=True) as transaction:
             if source is not None:
-                return maintenance.drop_source(transaction, source)
-            return maintenance.drop_model(transaction, str(model))
+                return maintenance.drop_source(self._folder, transaction, source)
+            return maintenance.drop_model(self._folder, transaction, str(model))
 
     def compact(
         self, source: Sources = None, **resources: Unpack[ResourceOptions]

@@ -23,7 +23,7 @@ _unsaved: dict[tuple[str, ...], ModelFile] = {}
 
 def open_model(folder: StoreFolder, name: str, resources: Resources) -> ModelFile:
     """The default one is built first, if the counts have changed since or it is damaged."""
-    if file := _open_if_current(folder, name):
+    if file := open_if_current(folder.root, folder.state, name):
         return file
     others = [record.name for record in folder.state.models_but(name)]
     if others and not folder.state.segments:
@@ -35,7 +35,9 @@ def open_model(folder: StoreFolder, name: str, resources: Resources) -> ModelFil
         return _train_unsaved(folder, resources)
     with folder.write(resources) as transaction:
         # Another process may have built it while this one waited.
-        return _open_if_current(folder, name) or train(transaction, name, _default_recipe(folder))
+        return open_if_current(folder.root, folder.state, name) or train(
+            transaction, name, _default_recipe(folder)
+        )
 
 
 def train(
@@ -84,12 +86,12 @@ def _is_outdated(state: State) -> bool:
     return not record or bool(record.recipe and record.counts_version != state.counts_version)
 
 
-def _open_if_current(folder: StoreFolder, name: str) -> ModelFile | None:
-    if name == DEFAULT_MODEL and _is_outdated(folder.state):
+def open_if_current(root: Path, state: State, name: str) -> ModelFile | None:
+    if name == DEFAULT_MODEL and _is_outdated(state):
         return None
-    record = folder.state.model(name)
+    record = state.model(name)
     try:
-        return ModelFile(record.path(folder.root), record)
+        return ModelFile(record.path(root), record)
     except DamagedStoreError:
         if name == DEFAULT_MODEL and record.recipe:
             return None
@@ -120,7 +122,7 @@ def _train_unsaved(folder: StoreFolder, resources: Resources) -> ModelFile:
             recipe = _default_recipe(folder)
             with temporary_folder(resources.temp_dir) as scratch:
                 counts = select_counts(folder.root, folder.state, recipe, scratch, resources)
-                root = lasting_folder(scratch.parent)
+                root = lasting_folder(resources.temp_dir)
                 record = ModelRecord(
                     DEFAULT_MODEL, recipe=vars(recipe), counts_version=folder.state.counts_version
                 )

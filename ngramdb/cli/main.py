@@ -12,6 +12,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from ngramdb.cli import memory
 from ngramdb.cli.groups import with_groups
 from ngramdb.cli.output import notify, report
 from ngramdb.errors import NgramdbError, log
@@ -94,11 +95,16 @@ def run(arguments: list[str]) -> int:
         if ending.code == USAGE_ERROR and "--" not in arguments and any(map(_is_text, arguments)):
             notify("Put -- before text that begins with a dash.")
         return int(ending.code or 0)
-    except (NgramdbError, OSError) as error:
-        report(error)
-        return 1
     except UnicodeEncodeError as error:
         notify(f"Error: {error.object[:80]!r} is not {error.encoding} text. Use a UTF-8 terminal.")
+        return 1
+    except Exception as error:
+        if message := memory.shortage(error):
+            notify(f"Error: {message}")
+        elif isinstance(error, NgramdbError | OSError):
+            report(error)
+        else:
+            raise
         return 1
     finally:
         log.removeHandler(notices)
@@ -108,6 +114,9 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # No linear algebra is done, and starting its threads takes longer than many commands.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if memory.address_limit():  # Arrow's own allocator would reserve 1GB of it
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        memory.warn_of_address_limit()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Imports make many objects and no garbage. Searching them, now and at exit, costs a fifth.
     gc.set_threshold(100_000)

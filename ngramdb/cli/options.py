@@ -133,7 +133,7 @@ class Training(Group):
 class Limits(Group):
     memory: Annotated[
         str | None,
-        Option(metavar="SIZE", help="Memory limit (default: 4GB, or half the machine's)."),
+        Option(metavar="SIZE", help="Memory limit (default: 4GB, or half of what there is)."),
     ] = None
     threads: Annotated[int | None, Option(help="Tasks to run at once (default: one a core).")] = (
         None

@@ -172,7 +172,7 @@ def sql(
                 if (relation := session.sql(statement)) is not None:
                     printer.batches(*read_batches(relation, BATCH_ROWS))
 
-        if query is None and output is None and sys.stdin.isatty():
+        if query is None and output is None and sys.stdin and sys.stdin.isatty():
             from ngramdb.cli.prompt import converse
 
             converse(show)
@@ -199,8 +199,10 @@ def schema(store: o.StorePath, source: o.Sources = None) -> None:
 
 
 def _read_script() -> str:
+    from ngramdb.files.inputs import standard_input
+
     try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
+        return standard_input().read().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError("The query on standard input is not UTF-8. Save it as UTF-8.") from None
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
+from typing import BinaryIO
 
 from ngramdb.errors import InputError
 from ngramdb.files.compression import CODECS, decompress
@@ -103,12 +104,18 @@ def _unreadable(name: str, error: OSError) -> InputError:
     return InputError(f"Cannot read {name}: {error.strerror}. Check the path and its permissions.")
 
 
+def standard_input() -> BinaryIO:
+    if sys.stdin is None or sys.stdin.closed:
+        raise InputError("Standard input is closed. Pipe something into it, or name the input.")
+    return sys.stdin.buffer
+
+
 def read_chunks(path: Path, on_read: Callable[[int], None] = lambda _: None) -> Iterator[bytes]:
     """A file's decompressed content. `on_read` is told how many bytes each read took from disk."""
 
     def stored() -> Iterator[bytes]:
         try:
-            with nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else path.open("rb") as f:
+            with nullcontext(standard_input()) if path == STANDARD_STREAM else path.open("rb") as f:
                 while chunk := f.read(_CHUNK_BYTES):
                     on_read(len(chunk))
                     yield chunk

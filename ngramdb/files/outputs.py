@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from ngramdb.errors import OptionError
 from ngramdb.files.compression import CODECS
+from ngramdb.runtime.drafts import draft_file
 from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, is_store, user_path
 
 _DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
@@ -48,12 +49,10 @@ def open_output(path: AnyPath, compress: bool = True) -> Iterator[BinaryIO]:
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
     target = path.resolve()  # write through a link, not over it
-    draft = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+    with draft_file(target.parent) as (draft, claim):
+        if target.exists():
+            shutil.copymode(target, draft)
+        # Some writers close their file, which must not end the claim.
+        with os.fdopen(os.dup(claim.fileno()), "wb") as file:
             yield file
         draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -13,6 +13,7 @@ from typing import Any
 import duckdb
 
 from ngramdb.errors import OptionError
+from ngramdb.runtime import forks
 
 Connection = duckdb.DuckDBPyConnection
 LEAST_MEMORY = 128 * 10**6
@@ -27,7 +28,7 @@ def connect(threads: int, memory: int, spill_folder: Path) -> Connection:
         "temp_directory": str(spill_folder),
         "autoinstall_known_extensions": False,
     }
-    connection = duckdb.connect(config=config)
+    connection = forks.after_fork(duckdb.connect(config=config), forks.abandon)
     connection.execute("SET enable_progress_bar = false")
     return connection
 

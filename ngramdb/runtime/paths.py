@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ngramdb.errors import OptionError
+from ngramdb.runtime.drafts import draft_folder
 
 AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Iterable[AnyPath]
@@ -54,8 +55,8 @@ def temporary_folder(temp_dir: Path | None) -> Iterator[Path]:
     """Scratch space outside any store: in `temp_dir`, or else the system's."""
     if temp_dir:
         temp_dir.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=temp_dir) as folder:
-        yield Path(folder).resolve()
+    with draft_folder(temp_dir or Path(tempfile.gettempdir()), SCRATCH_PREFIX) as folder:
+        yield folder.resolve()
 
 
 def lasting_folder(temp_dir: Path | None) -> Path:

@@ -13,6 +13,7 @@ from typing import TypedDict, TypeVar, Unpack
 
 from ngramdb.errors import OptionError
 from ngramdb.runtime.keywords import by_group
+from ngramdb.runtime.limits import usable_cores, usable_memory
 from ngramdb.runtime.paths import work_folder
 from ngramdb.runtime.progress import progress
 
@@ -41,14 +42,7 @@ class ResourceOptions(TypedDict, total=False):
 
 
 def default_memory() -> int:
-    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return max(min(4 * GB, machine // 2), LEAST_MEMORY)
-
-
-def default_threads() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return max(min(4 * GB, usable_memory() // 2), LEAST_MEMORY)
 
 
 def parse_size(size: int | str) -> int:
@@ -77,7 +71,7 @@ def _thread_pool(threads: int) -> Iterator[Executor]:
 @dataclass(frozen=True)
 class Resources:
     memory: int = field(default_factory=default_memory)
-    threads: int = field(default_factory=default_threads)
+    threads: int = field(default_factory=usable_cores)
     temp_dir: Path | None = None
     executor: Executor | None = None
     words: int = 0

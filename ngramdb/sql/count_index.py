@@ -5,7 +5,6 @@ rows do, and a lookup is a binary search.
 """
 
 import random
-import threading
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -17,6 +16,7 @@ import pyarrow.compute as pc
 
 from ngramdb.counts.partitions import key_order, keys_of
 from ngramdb.counts.tables import CountTables, read_words
+from ngramdb.runtime import forks
 from ngramdb.runtime.arrays import to_numpy
 from ngramdb.runtime.resources import Resources
 from ngramdb.sql.scans import Scans
@@ -26,7 +26,7 @@ ID = np.dtype(">u4")
 UNSEEN = -1
 WORD_ENTRY_BYTES = 160
 """What a word costs in a Python dictionary."""
-_evicting = threading.Lock()
+_evicting = forks.new_lock()
 
 
 def memory_share(resources: Resources) -> int:
@@ -49,7 +49,7 @@ class CountIndex:
     def __init__(
         self, scans: Scans, decoded: dict[tuple[str, int, int], Partition], resources: Resources
     ) -> None:
-        self._root = scans.root
+        self._root, self._lease = scans.root, scans.lease
         self._decoded = decoded
         self._resources = resources.local()
         self._budget = memory_share(resources)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
+from weakref import proxy
 
 from ngramdb.runtime import duck
 from ngramdb.runtime.resources import Resources
@@ -38,13 +39,17 @@ class Counter:
         self._decoded, self._resources = decoded, resources
         self._connection = connect(resources)
         self._calls = 0
-        self.count = lru_cache(REMEMBERED_COUNTS)(self._count)
+        # A cycle would keep the lease, and so the files, until the next collection.
+        self._remembered = lru_cache(REMEMBERED_COUNTS)(partial(Counter._count, proxy(self)))
 
     @cached_property
     def index(self) -> CountIndex:
         from ngramdb.sql.count_index import CountIndex
 
         return CountIndex(self._scans, self._decoded, self._resources)
+
+    def count(self, ngram: str | tuple[str, ...]) -> int:
+        return self._remembered(ngram)
 
     def close(self) -> None:
         self._connection.close()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from ngramdb.errors import QueryError
-from ngramdb.runtime import duck
+from ngramdb.runtime import duck, forks
 from ngramdb.runtime.paths import SCRATCH_PREFIX
 from ngramdb.runtime.resources import Resources
 from ngramdb.sql import guard, schema
@@ -35,23 +35,37 @@ def connect(resources: Resources) -> duck.Connection:
     return duck.connect(resources.threads, resources.memory // 2, spill)
 
 
+class _Relation(duckdb.DuckDBPyRelation):
+    __slots__ = ()
+
+    def to_arrow_reader(self, *arguments: Any, **options: Any) -> Any:
+        """DuckDB's reader would let go of the cursor, and so of the functions and the lease."""
+        reader = super().to_arrow_reader(*arguments, **options)
+        weakref.finalize(reader, id, self)
+        return reader
+
+
 class Session:
     """Statements that share temporary tables, views and macros. Read one result at a time."""
 
     def __init__(self, cursor: duck.Connection) -> None:
-        self._cursor = cursor
+        self._cursor, self._process = cursor, os.getpid()
 
     def sql(
         self, script: str, parameters: Parameters = None, *, tables: Mapping[str, Any] | None = None
     ) -> duckdb.DuckDBPyRelation | None:
         """The result of the last statement, which takes the parameters; None if it is no query."""
+        if os.getpid() != self._process:
+            raise QueryError("A SQL session does not survive a fork. Begin one in each process.")
         with guard.query_errors():
             *earlier, last = guard.statements(self._cursor, script)
             for name, table in (tables or {}).items():
                 self._cursor.register(name, table)
             for statement in earlier:
                 guard.run(self._cursor, statement)
-            return guard.run(self._cursor, last, parameters)
+            if (relation := guard.run(self._cursor, last, parameters)) is not None:
+                relation.__class__ = _Relation
+            return relation
 
 
 class Database:
@@ -86,8 +100,8 @@ class Database:
 
     def session(self) -> "Session":
         with guard.query_errors():
-            cursor = self._connection.cursor()
-        weakref.finalize(cursor, id, self)  # so that a relation keeps the functions alive
+            cursor = forks.after_fork(self._connection.cursor(), forks.abandon)
+        weakref.finalize(cursor, id, self)  # so that a relation keeps the functions and files
         return Session(cursor)
 
     def close(self) -> None:

@@ -26,7 +26,7 @@ _ROWS = "STRUCT(ngram VARCHAR, log10_prob FLOAT, log10_backoff FLOAT)[]"
 
 class ModelFunctions:
     def __init__(self, folder: StoreFolder, resources: Resources) -> None:
-        self._folder, self._resources = folder, resources
+        self._folder, self._state, self._resources = folder, folder.state, resources
         self._models: dict[str, TextModel] = {}
         self._opening = threading.Lock()
         self._pool = ThreadPoolExecutor(resources.threads)
@@ -72,12 +72,16 @@ class ModelFunctions:
         return pa.concat_arrays([_block_rows(self._model(name), n, at) for name, n, at in calls])
 
     def _model(self, name: str) -> TextModel:
-        from ngramdb.building.store_models import open_model
+        from ngramdb.building.store_models import open_if_current, open_model
         from ngramdb.models.text_model import TextModel
 
         with self._opening:
             if name not in self._models:
-                file = open_model(self._folder, name, self._resources)
+                # The query reads the store as it was, though the model may have changed since.
+                file = self._state.find_model(name) and open_if_current(
+                    self._folder.root, self._state, name
+                )
+                file = file or open_model(self._folder, name, self._resources)
                 self._models[name] = TextModel(file, self._resources.updated(threads=1))
             return self._models[name]
 

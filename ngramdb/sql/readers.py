@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakMethod
 
 from ngramdb.options import Sources
+from ngramdb.runtime import forks
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.checksums import checked_segments
 from ngramdb.storage.folder import StoreFolder
@@ -25,6 +27,8 @@ class Readers:
         self._kept: dict[tuple[Any, ...], Any] = {}
         self.decoded: dict[Any, Any] = {}
         """The partitions in memory, which all counters share."""
+        folder.on_refresh = WeakMethod(self._drop_outdated)
+        forks.after_fork(self, Readers._forget)
 
     def database(self, source: Sources) -> Database:
         return self._reader(Readers._new_database, source)
@@ -35,8 +39,8 @@ class Readers:
     def scans(self, source: Sources) -> Scans:
         from ngramdb.sql.scans import Scans
 
-        root, state = self._folder.root, self._folder.state
-        return Scans(root, state.order, checked_segments(root, state, source))
+        root, lease, state = self._folder.root, self._folder.lease, self._folder.state
+        return Scans(root, state.order, checked_segments(root, state, source), lease)
 
     def close(self) -> None:
         self.decoded.clear()
@@ -48,10 +52,21 @@ class Readers:
         key = self._folder.state.generation, make, names
         if (reader := self._kept.get(key)) is None:
             reader = make(self, self.scans(names))
-            # Those dropped are not closed, as a relation may still use them.
-            current = [item for item in list(self._kept.items()) if item[0][0] == key[0]]
-            self._kept = dict([*current[1 - KEPT_READERS :], (key, reader)])
+            self._drop(list(self._kept)[: 1 - KEPT_READERS])
+            self._kept[key] = reader
         return reader
+
+    def _drop_outdated(self) -> None:
+        self._drop([key for key in list(self._kept) if key[0] != self._folder.state.generation])
+
+    def _drop(self, keys: list[tuple[Any, ...]]) -> None:
+        """They are not closed: an unread result keeps its reader, whose lease keeps the files."""
+        for key in keys:
+            self._kept.pop(key, None)
+
+    def _forget(self) -> None:
+        """A fork has none of DuckDB's threads, so it makes its own connections."""
+        self._kept = {}
 
     def _new_counter(self, scans: Scans) -> Counter:
         from ngramdb.sql.counter import Counter

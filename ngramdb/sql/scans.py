@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ngramdb.counts.layout import table_paths
 from ngramdb.runtime import duck
+from ngramdb.storage.leases import Lease
 from ngramdb.storage.records import Segment
 
 statement = partial(duck.statement, __file__)
@@ -36,6 +37,8 @@ class Scans:
     root: Path
     order: int
     segments: Sequence[Segment]
+    lease: Lease | None = None
+    """Keeps the files, even under a write by the same store."""
     spell: bool = False
     """Words in place of ids. They are joined before any grouping, or filters miss the files."""
 

@@ -4,10 +4,11 @@ A commit fills a copy and renames it over the file. So there is never a journal 
 reader on a read-only disk could not do, and a copy of the store made of hard links stays apart.
 """
 
+import errno
 import json
+import os
 import shutil
 import sqlite3
-import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from ngramdb.errors import DamagedStoreError, StoreError
+from ngramdb.runtime import forks
 from ngramdb.storage.checksums import sync
 from ngramdb.storage.records import Files, Fingerprint, Input, ModelRecord, Segment, State
 
@@ -73,7 +75,7 @@ ADDED_COLUMNS: dict[sa.Column[Any], tuple[int, Any]] = {models.c.file: (2, "inde
 
 With these an older catalog is read as it stands, which a read-only disk allows, without Alembic.
 """
-_migrating = threading.Lock()  # Alembic's context is global
+_migrating = forks.new_lock()  # Alembic's context is global
 
 Rows = dict[sa.Table, list[dict[str, Any]]]
 
@@ -135,7 +137,7 @@ def write(path: Path, state: State) -> None:
                 names = [column.name for column in _values(table)]
                 connection.execute(table.insert(), [{n: row[n] for n in names} for row in rows])
         connection.exec_driver_sql(f"PRAGMA user_version = {_checksum(_read_rows(connection))}")
-    sync(draft)
+    sync(draft, whole_drive=True)
     draft.replace(path)
 
 
@@ -195,7 +197,9 @@ def _transaction(path: Path, mode: str) -> Iterator[sa.Connection]:
         raise _damaged(path, error) from error
     except sa.exc.DatabaseError as error:
         name = getattr(error.orig, "sqlite_errorname", "")
-        if not name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READ")):
+        if name == "SQLITE_FULL":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+        if not name.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READ")):
             raise _damaged(path, error.orig) from error
         raise StoreError(
             f"Cannot use {path}: {error.orig}. Check its permissions and the free disk space."

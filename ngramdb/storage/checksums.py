@@ -5,6 +5,7 @@ before its first use, and an empty file in the user's cache folder then stands f
 intact". Its name is a hash of their sizes, times and inodes, which any write or copy changes.
 """
 
+import fcntl
 import os
 import time
 from contextlib import suppress
@@ -44,11 +45,18 @@ def read_file(path: Path, expected: Fingerprint) -> bytes:
     raise _damaged(path, problem_with(path, expected) or "altered")
 
 
-def sync(path: Path) -> None:
-    """Make a file's content, or the names in a folder, survive a power cut."""
+def sync(path: Path, whole_drive: bool = False) -> None:
+    """Make a file's content, or the names in a folder, survive a power cut.
+
+    macOS only hands them to the drive. `whole_drive` empties its cache, of all earlier files too,
+    which is too slow to do for each.
+    """
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if whole_drive and hasattr(fcntl, "F_FULLFSYNC"):
+            with suppress(OSError):  # network file systems lack it
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)
 

@@ -7,13 +7,15 @@ import fcntl
 import os
 import shutil
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
+from weakref import WeakMethod, WeakSet
 
 from ngramdb.errors import StoreError, log
+from ngramdb.runtime import forks
 from ngramdb.runtime.paths import CATALOG, SCRATCH_PREFIX, UNBORN_CATALOG, is_store, work_folder
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage import catalog, leases
@@ -22,6 +24,8 @@ from ngramdb.storage.records import Input, Segment, State
 
 WRITE_LOCK = "write.lock"
 SCRATCH = "scratch"
+SPARE_BYTES = 2**15
+"""What a commit may take besides a copy of the catalog: a lease, and the growth in an upgrade."""
 
 
 @dataclass
@@ -51,7 +55,7 @@ class Transaction:
         catalog.write(self.catalog_path, state)
         if self.catalog_path.name == UNBORN_CATALOG:
             self.catalog_path = self.catalog_path.rename(self.root / CATALOG)
-        sync(self.root)
+        sync(self.root, whole_drive=True)
         self.state = state
         for folder, files in new.items():
             trust(self.root / folder, files)
@@ -70,17 +74,34 @@ class StoreFolder:
 
     def __init__(self, path: str | os.PathLike[str], first_state: State | None = None) -> None:
         """With `first_state`, the first commit creates the store if it is not there."""
-        self._lease: BinaryIO | None = None
+        self.lease: leases.Lease | None = None
+        """Whatever still reads this `state` after a refresh must refer to it."""
+        self._leases: WeakSet[leases.Lease] = WeakSet()
+        self.on_refresh: WeakMethod[Callable[[], None]] | None = None
         self.root = work_folder(path)
         self._first_state = first_state
-        self._is_writing = False
-        self.lock = threading.RLock()
+        self._writing_process: int | None = None
+        self.lock = forks.new_lock(threading.RLock)
         """Held by the thread that writes."""
         if first_state and not is_store(self.root):
             self._check_vacant()
             self.state = first_state
         else:
             self.refresh()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """With its state, so that a cache keyed on the pickle notices a change."""
+        return (
+            StoreFolder,
+            (self.root, self._first_state and replace(self.state)),
+            replace(self.state),
+        )
+
+    def __setstate__(self, state: State) -> None:
+        """Go back to that state if a reader has kept its files, or else stay with the newest."""
+        lease = None if state == self.state else leases.hold(self.root, state)
+        if lease and all((self.root / folder).exists() for folder in state.folders):
+            self._show(state, lease)
 
     @property
     def writable(self) -> bool:
@@ -99,36 +120,52 @@ class StoreFolder:
             if state.generation == previous.generation:
                 lease = leases.restore(self.root, state)
                 break
-        self._release()
-        self.state, self._lease, self._first_state = state, lease, None
+        self._show(state, lease)
 
     def close(self) -> None:
         """Let go of the files, and delete those that were kept only for this reader."""
-        was_open = self._lease is not None
-        self._release()
+        was_open, self.lease = self.lease is not None, None
+        for lease in list(self._leases):
+            lease.close()
         if was_open and leases.is_superseded(self.root, self.state):
             with suppress(OSError, StoreError), (self.root / WRITE_LOCK).open("r+b") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self._sweep(catalog.read(self.root / CATALOG))
+                if leases.lock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    self._sweep(catalog.read(self.root / CATALOG))
 
     @contextmanager
-    def write(self, resources: Resources) -> Iterator[Transaction]:
-        """Wait for other writers, and begin from the newest state."""
-        with self.lock:
-            if self._is_writing:  # it would wait for itself
-                raise StoreError(f"A write to {self.root} began inside another. Do one at a time.")
-            yield from self._write(resources)
+    def write(self, resources: Resources, is_removal: bool = False) -> Iterator[Transaction]:
+        """Wait for other writers, and begin from the newest state.
 
-    def _write(self, resources: Resources) -> Iterator[Transaction]:
+        A removal must work on a full disk. It gets no scratch folder, but the reserved space.
+        """
+        with self.lock:
+            if self._writing_process == os.getpid():  # it would wait for itself
+                raise StoreError(f"A write to {self.root} began inside another. Do one at a time.")
+            yield from self._write(resources, is_removal)
+
+    def delete_early(self, future: State) -> None:
+        """Within a write, delete what only the present state needs, unless it has readers."""
+        self._show(future, None)
+        self._sweep(future)
+
+    def _show(self, state: State, lease: leases.Lease | None) -> None:
+        self.state, self.lease, self._first_state = state, lease, None
+        self._leases.update([lease] if lease else [])
+        if notify := self.on_refresh and self.on_refresh():
+            notify()
+
+    def _write(self, resources: Resources, is_removal: bool) -> Iterator[Transaction]:
         made_root = not self.root.exists()
         try:
-            with self._write_lock():
+            with self._write_lock() as lock:
                 try:
-                    self._is_writing = True
-                    yield self._begin(resources)
+                    if is_removal:
+                        lock.truncate(0)
+                    self._writing_process = os.getpid()
+                    yield self._begin(resources, is_removal)
                 finally:
-                    self._is_writing = False
-                    self._end()
+                    self._writing_process = None
+                    self._end(lock)
         except OSError as error:
             raise StoreError(
                 f"Cannot write to {self.root}: {error}. The store is intact. "
@@ -139,7 +176,7 @@ class StoreFolder:
                 with suppress(OSError):  # a waiting writer may have moved in
                     self.root.rmdir()
 
-    def _begin(self, resources: Resources) -> Transaction:
+    def _begin(self, resources: Resources, is_removal: bool) -> Transaction:
         if self._first_state and not is_store(self.root):
             self._check_vacant()
             path = self.root / UNBORN_CATALOG
@@ -155,6 +192,8 @@ class StoreFolder:
                 )
         self._sweep(self.state)
         scratch, temp_dir = self.root / SCRATCH, resources.temp_dir
+        if is_removal:
+            return Transaction(self.root, path, self.state, scratch, resources)
         if scratch.is_symlink():
             scratch.unlink()
         if temp_dir and not temp_dir.is_relative_to(scratch):
@@ -163,11 +202,14 @@ class StoreFolder:
         scratch.resolve().mkdir(parents=True)
         return Transaction(self.root, path, self.state, scratch.resolve(), resources)
 
-    def _end(self) -> None:
+    def _end(self, lock: BinaryIO) -> None:
         if is_store(self.root):
             self.refresh()
             with suppress(OSError):  # the write has happened, and the next one sweeps again
                 self._sweep(self.state)
+                # The lock's content reserves the room for a commit. Zeros might be compressed.
+                lacking = room_to_commit(self.root) - os.fstat(lock.fileno()).st_size
+                lock.write(os.urandom(max(lacking, 0)))
             return
         if (self.root / UNBORN_CATALOG).exists():
             self._sweep(self.state)
@@ -186,19 +228,17 @@ class StoreFolder:
         leases.sweep(self.root, current)
 
     @contextmanager
-    def _write_lock(self) -> Iterator[None]:
+    def _write_lock(self) -> Iterator[BinaryIO]:
         path = self.root / WRITE_LOCK
         while True:
             self.root.mkdir(parents=True, exist_ok=True)
-            with path.open("ab") as lock:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
+            with path.open("ab", buffering=0) as lock:
+                if not leases.lock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB):
                     log.warning("Waiting for another writer of %s to finish.", self.root)
-                    fcntl.flock(lock, fcntl.LOCK_EX)
+                    leases.lock(lock, fcntl.LOCK_EX)
                 if os.fstat(lock.fileno()).st_nlink:  # a failed first write deletes its lock
                     try:
-                        yield
+                        yield lock
                     finally:  # closing is not enough if a process pool has forked meanwhile
                         fcntl.flock(lock, fcntl.LOCK_UN)
                     return
@@ -215,10 +255,6 @@ class StoreFolder:
                 "Name an existing store, or a new or empty folder."
             )
 
-    def _release(self) -> None:
-        if self._lease:
-            self._lease.close()
-            self._lease = None
 
-    def __del__(self) -> None:
-        self._release()
+def room_to_commit(root: Path) -> int:
+    return (root / CATALOG).stat().st_size + SPARE_BYTES

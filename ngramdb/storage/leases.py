@@ -8,14 +8,37 @@ list names are garbage.
 import fcntl
 import re
 import shutil
+import weakref
 from pathlib import Path
 from typing import BinaryIO
 
+from ngramdb.errors import StoreError
 from ngramdb.storage.records import State
 
 LEASES = "leases"
 DATA_FOLDERS = ("segments", "models")
 _OUR_NAME = re.compile("[0-9a-f]{16}")
+
+
+class Lease:
+    """Keeps a generation's files until it is closed, or nothing refers to it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.close = weakref.finalize(self, file.close)
+
+
+def lock(file: BinaryIO, operation: int) -> bool:
+    """`flock`. False if it was not to wait, and another has the lock."""
+    try:
+        fcntl.flock(file, operation)
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        raise StoreError(
+            f"Cannot lock {file.name}: {error.strerror}. A store needs a file system with flock "
+            "locks. Mount it with them (flock on Lustre, lock on NFS), or use a local disk."
+        ) from error
+    return True
 
 
 def publish(root: Path, state: State) -> None:
@@ -24,21 +47,18 @@ def publish(root: Path, state: State) -> None:
         lease.write("".join(f"\n{folder}\n" for folder in state.folders))
 
 
-def hold(root: Path, state: State) -> BinaryIO | None:
+def hold(root: Path, state: State) -> Lease | None:
     """Lock a generation until the result is closed. None if it has been swept away."""
     path = root / LEASES / str(state.generation)
     try:
-        lease = path.open("rb")
+        lease = Lease(file := path.open("rb"))
     except FileNotFoundError:
         return None
-    fcntl.flock(lease, fcntl.LOCK_SH)
-    if path.exists():
-        return lease
-    lease.close()
-    return None
+    lock(file, fcntl.LOCK_SH)
+    return lease if path.exists() else None
 
 
-def restore(root: Path, state: State) -> BinaryIO | None:
+def restore(root: Path, state: State) -> Lease | None:
     """`hold`, for a store that was copied without its leases. None if it is read-only."""
     try:
         publish(root, state)
@@ -58,12 +78,10 @@ def sweep(root: Path, current: State) -> None:
         if path.name == str(current.generation):
             continue
         with path.open("r+b") as lease:
-            try:
-                fcntl.flock(lease, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                needed.update(lease.read().decode().split())
-            else:
+            if lock(lease, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 path.unlink()
+            else:
+                needed.update(lease.read().decode().split())
     for kind in DATA_FOLDERS:
         for folder in (root / kind).glob("*"):
             if _OUR_NAME.fullmatch(folder.name) and f"{kind}/{folder.name}" not in needed:

@@ -1,13 +1,15 @@
 """Describing and verifying a store, and dropping its parts."""
 
+import errno
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ngramdb.errors import log
+from ngramdb.errors import StoreError, log
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.checksums import problem_with
-from ngramdb.storage.folder import Transaction
+from ngramdb.storage.folder import StoreFolder, Transaction, room_to_commit
 from ngramdb.storage.records import DEFAULT_MODEL, ModelRecord, Segment, State, size_of
 
 
@@ -56,10 +58,13 @@ def verify(root: Path, state: State, resources: Resources) -> list[Damage]:
     return list(filter(None, resources.local().map(damage, files, "Verifying")))
 
 
-def drop_source(transaction: Transaction, name: str) -> DropSummary:
+def drop_source(folder: StoreFolder, transaction: Transaction, name: str) -> DropSummary:
     state = transaction.state
     dropped = state.segments_of(name)
-    transaction.commit(
+    _commit_removal(
+        folder,
+        transaction,
+        dropped,
         segments=tuple(segment for segment in state.segments if segment.source != name),
         inputs=tuple(entry for entry in state.inputs if entry.source != name),
         models=_models_without_source(state, name),
@@ -68,10 +73,48 @@ def drop_source(transaction: Transaction, name: str) -> DropSummary:
     return DropSummary("source", name, size_of(dropped))
 
 
-def drop_model(transaction: Transaction, name: str) -> DropSummary:
+def drop_model(folder: StoreFolder, transaction: Transaction, name: str) -> DropSummary:
     dropped = transaction.state.model(name)
-    transaction.commit(models=transaction.state.models_but(name))
+    _commit_removal(folder, transaction, [dropped], models=transaction.state.models_but(name))
     return DropSummary("model", name, size_of([dropped]))
+
+
+def _commit_removal(
+    folder: StoreFolder,
+    transaction: Transaction,
+    parts: Sequence[Segment | ModelRecord],
+    **changes: Any,
+) -> None:
+    """If the disk is too full to commit, the files go first, provided that makes enough room.
+
+    A kill then leaves them listed but missing, and the same `drop` finishes the job.
+    """
+    root, state = transaction.root, transaction.state
+    try:
+        return transaction.commit(**changes)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+    paths = [root / part.folder for part in parts]
+    files = [file.stat() for path in paths for file in path.rglob("*")]
+    freed, room = (
+        sum(512 * file.st_blocks for file in files if file.st_nlink == 1),
+        room_to_commit(root),
+    )
+    if freed >= room:
+        folder.delete_early(replace(state, generation=state.generation + 1, **changes))
+    if any(path.exists() for path in paths):
+        raise StoreError(
+            f"The disk is full, and this drop would free too little of {root} for now. "
+            f"Close the store's readers, drop something larger first, or free {room // 1000} KB."
+        )
+    try:
+        return transaction.commit(**changes)
+    except OSError as error:
+        raise StoreError(
+            f"The files are deleted, but {root} still lists them: {error.strerror}. "
+            f"Free {room // 1000} KB, and run this again."
+        ) from error
 
 
 def _text_size(segments: list[Segment]) -> dict[str, int]:

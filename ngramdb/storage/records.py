@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from heapq import nlargest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ MAX_ORDER = 16
 DEFAULT_ORDER = 5
 DEFAULT_SOURCE = "main"
 DEFAULT_MODEL = "default"
+MOST_CHOICES = 5
 
 
 class Fingerprint(NamedTuple):
@@ -108,7 +110,7 @@ class State:
         names = listed(sources) or self.sources
         for name in names:
             if name not in self.sources:
-                raise StoreError(f"There is no source {name!r}. {_choices(self.sources)}")
+                raise StoreError(f"There is no source {name!r}. {_choices(name, self.sources)}")
         return [segment for segment in self.segments if segment.source in names]
 
     def find_model(self, name: str) -> ModelRecord | None:
@@ -121,7 +123,7 @@ class State:
         if record := self.find_model(name):
             return record
         names = [model.name for model in self.models]
-        raise StoreError(f"There is no model {name!r}. {_choices(names)}")
+        raise StoreError(f"There is no model {name!r}. {_choices(name, names)}")
 
     def check_order(self, order: int | None) -> int:
         """None stands for the store's own."""
@@ -147,7 +149,15 @@ def listed(names: str | Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def _choices(names: list[str]) -> str:
+def _choices(wanted: str, names: list[str]) -> str:
+    if len(names) > MOST_CHOICES:
+        from difflib import SequenceMatcher
+
+        def likeness(name: str) -> float:
+            return SequenceMatcher(None, name.casefold(), str(wanted).casefold()).ratio()
+
+        nearest = ", ".join(map(repr, nlargest(MOST_CHOICES, names, likeness)))
+        return f"The nearest of its {len(names):,} are: {nearest}. `ngramdb info` lists all."
     return f"The store has: {', '.join(map(repr, names))}." if names else "The store has none."
 
 

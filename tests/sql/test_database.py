@@ -152,7 +152,8 @@ def test_a_relation_outlives_an_unclosed_store(make_store):
 
 def test_a_stream_that_outlives_its_store_fails_cleanly(make_store):
     store = make_store(SAM)
-    stream = store.sql("SELECT perplexity('I ' || i) FROM range(10000000) t(i)").to_arrow_reader(99)
+    query = "SELECT perplexity('I ' || i) FROM range(10000000) t(i)"
+    stream = store.sql(query).select("*").to_arrow_reader(99)
     store.close()
     gc.collect()
     with pytest.raises(OSError, match="closed"):

@@ -1,6 +1,5 @@
 """Exchanging a store's counts with other tools, as files of `n-gram TAB count` lines."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from ngramdb.formats.count_files.forms import Books, Years
 from ngramdb.formats.count_files.importer import count_blocks, highest_order
 from ngramdb.formats.count_files.reader import CountReader, missing_marker
 from ngramdb.formats.count_files.writer import CountWriter
+from ngramdb.runtime.drafts import draft_folder
 from ngramdb.runtime.paths import AnyPath, is_store, temporary_folder, work_folder
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.folder import Transaction
@@ -131,9 +131,9 @@ def _filling(folder: Path) -> Iterator[Path]:
         raise OptionError(f"{folder} is not an empty folder. Name a new or empty one.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", suffix=".tmp", dir=folder) as draft:
-            yield Path(draft)
-            for made in list(Path(draft).iterdir()):
+        with draft_folder(folder) as draft:
+            yield draft
+            for made in list(draft.iterdir()):
                 made.rename(folder / made.name)
     except OSError as error:
         raise OptionError(

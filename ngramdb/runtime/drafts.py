@@ -1,0 +1,63 @@
+"""Temporary files and folders that a later run deletes if their process was killed.
+
+The owner holds a lock on the file, or on one in the folder, which ends however the process does.
+Where the file system has no locks, drafts work but are never swept.
+"""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+PREFIX = ".ngramdb-partial-"
+LOCK = ".lock"
+
+
+@contextmanager
+def draft_file(folder: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """A hidden file, which is deleted unless it has been renamed."""
+    _sweep(folder, PREFIX)
+    path = folder / f"{PREFIX}{os.urandom(8).hex()}"
+    try:
+        with _claim(path) as file:
+            yield path, file
+    finally:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def draft_folder(parent: Path, prefix: str = PREFIX) -> Iterator[Path]:
+    _sweep(parent, prefix)
+    path, owner = parent / f"{prefix}{os.urandom(8).hex()}", os.getpid()
+    try:
+        with _claim(path / LOCK, in_new_folder=True):
+            (path / "files").mkdir()
+            yield path / "files"
+    finally:
+        if os.getpid() == owner:
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _claim(path: Path, in_new_folder: bool = False) -> BinaryIO:
+    while True:
+        if in_new_folder:
+            path.parent.mkdir(0o700)
+        file = path.open("xb")
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX)
+        if path.exists():  # or else a sweep came before the lock
+            return file
+        file.close()
+
+
+def _sweep(folder: Path, prefix: str) -> None:
+    for path in folder.glob(f"{prefix}*"):
+        with suppress(OSError):  # it is in use, or is not a draft
+            if path.is_symlink() or path.stat().st_uid != os.geteuid():
+                continue
+            with (path / LOCK if path.is_dir() else path).open("r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                (shutil.rmtree if path.is_dir() else os.unlink)(path)
