@@ -23,7 +23,7 @@ from ngramdb.models.text_model import OpenFile
 from ngramdb.options import WordRules
 from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, temporary_folder, user_path
 from ngramdb.runtime.resources import Resources
-from ngramdb.storage.checksums import sync
+from ngramdb.storage.checksums import new_checksum, sync
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -94,6 +94,11 @@ class ForeignFile:
             with self._unpacked() as path:
                 return ModelFile(path)
         return temporary_model(self._new_record, self.write, self.resources)
+
+    def checksum(self) -> str:
+        if self.format != "kenlm":
+            return self.converted.checksum()
+        return new_checksum(self._kenlm.content.data).hexdigest()
 
     def write(self, builder: Builder) -> ModelRecord:
         from ngramdb.formats.arpa.importer import Importer

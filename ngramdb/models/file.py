@@ -111,6 +111,9 @@ class ModelFile:
         if ending != self._ending:
             raise self._gone()
 
+    def checksum(self) -> str:
+        return new_checksum(self._body.data).hexdigest()
+
     def copy_to(self, file: BinaryIO, record: ModelRecord) -> Fingerprint:
         """The same model in the present format, with this description."""
         writer = ModelWriter(file, self._kind)

@@ -51,6 +51,9 @@ class OpenFile(Protocol):
     @property
     def record(self) -> ModelRecord: ...
 
+    def checksum(self) -> str:
+        """Of the model as it is mapped, whatever is at its path by now."""
+
     @property
     def layout(self) -> LanguageModel: ...
 

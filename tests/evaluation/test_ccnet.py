@@ -24,7 +24,7 @@ TEXTS = ["\n".join(LINES[at : at + 2]) for at in range(0, len(LINES), 2)] + ODD
 @pytest.fixture
 def folder(tmp_path, monkeypatch, make_store):
     monkeypatch.chdir(tmp_path)
-    training = write_lines(Path("trusted.txt"), random_lines(1))
+    training = write_lines(Path("trusted.txt"), [*random_lines(1), *["< / >"] * 9])
     pytest.importorskip("sentencepiece").SentencePieceTrainer.train(
         input=training, model_prefix="en.sp", vocab_size=30, hard_vocab_limit=False, minloglevel=2
     )

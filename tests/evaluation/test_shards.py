@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import ngramdb
 from ngramdb.errors import InputError, OptionError
 from ngramdb.evaluation.filter import documents
 from ngramdb.evaluation.filter.scores import Scorer
@@ -149,3 +150,15 @@ def test_a_glob_keeps_folders_and_inputs_may_move(store):
     assert names() == ["x/a.jsonl", "y/a.jsonl"]
     Path("in").rename("moved")
     assert store.score("moved", output="out/").reused == 2
+
+
+@pytest.mark.parametrize("name", ["lm.ngram", "lm.bin", "lm.arpa"])
+def test_a_model_is_known_by_its_content(store, name):
+    store.model().export(name)
+    old = ngramdb.load(name)
+    store.train(smoothing="witten-bell").export(name)
+    save("in/a.jsonl")
+    for model, reused in [(old, 0), (ngramdb.load(name), 0), (ngramdb.load(name), 1)]:
+        assert model.score_files("in", output="out/").reused == reused
+    lower = {} if name == "lm.ngram" else {"lowercase": True}
+    assert ngramdb.load(name, **lower).score_files("in", output="out/").reused == (not lower)

@@ -1,6 +1,5 @@
 """One output for each input file, made only if it is missing or out of date."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -21,7 +20,6 @@ from ngramdb.evaluation.filter.scores import Scorer
 from ngramdb.evaluation.filter.selection import Selection
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.outputs import open_output
-from ngramdb.models.text_model import TextModel
 from ngramdb.runtime.paths import temporary_folder
 from ngramdb.runtime.progress import progress
 from ngramdb.runtime.resources import Resources
@@ -88,7 +86,7 @@ def score_shards(work: ShardWork, shards: list[Shard]) -> ShardSummary:
     scorer, resources = work.scorer, work.resources
     if resources.executor:
         work = replace(work, resources=replace(resources.local(), threads=1))
-    models = [_identity(model) for model in (scorer.model, scorer.minus) if model]
+    models = [(m.file.checksum(), m.record.tokenizer) for m in (scorer.model, scorer.minus) if m]
     scoring = digest(models, scorer.per_token, scorer.bos, scorer.eos, vars(work.reading))
     settings = [value and float(value) for value in vars(work.selection).values()]
     with temporary_folder(resources.temp_dir) as scratch:
@@ -165,9 +163,3 @@ def _call(function: Any, arguments: tuple[Any, ...]) -> Any:
 def _saved(path: Path) -> pa.Table:
     with pa.memory_map(str(path)) as file:
         return pa.ipc.open_stream(file).read_all()
-
-
-def _identity(model: TextModel) -> object:
-    with model.path.open("rb") as file:
-        content = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-    return content, model.record.tokenizer

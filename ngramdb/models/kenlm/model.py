@@ -25,7 +25,7 @@ PLACES = ("start", "end", "highs", "probs", "backoffs")
 class KenlmModel(LanguageModel):
     def __init__(self, content: np.ndarray, name: str, tokenizer: Tokenizer) -> None:
         header = Header(content, name)
-        self._content, self.geometry = content, header.geometry
+        self.content, self.geometry = content, header.geometry
         self.order = len(self.geometry.counts)
         vocabulary = Vocabulary()
         self.our_ids = vocabulary.add(self._spellings(header, tokenizer))
@@ -68,11 +68,11 @@ class KenlmModel(LanguageModel):
             content = content.decode(errors="backslashreplace").encode()
         words = buffers.split_lines(content.replace(b"\n", b" ").replace(b"\0", b"\n"))
         table = self.geometry.tables[0]
-        log_probs = np.ndarray(len(words), np.float32, self._content, table.start, (table.width,))
+        log_probs = np.ndarray(len(words), np.float32, self.content, table.start, (table.width,))
         return respelt(words, -np.abs(log_probs), tokenizer)
 
     def _make_fields(self) -> np.ndarray:
-        found, base = self.geometry, self._content.ctypes.data
+        found, base = self.geometry, self.content.ctypes.data
 
         def addressed(table: Table) -> Table:
             places = {name: getattr(table, name) for name in PLACES}
