@@ -28,7 +28,7 @@ from benchmarks.warming import warm_up
 from ngramdb import NgramdbError
 from ngramdb.files.inputs import expand
 from ngramdb.files.outputs import check_output
-from ngramdb.runtime.resources import default_threads
+from ngramdb.runtime.limits import usable_cores
 from ngramdb.storage.records import MAX_ORDER
 
 NOVELS = Path(__file__).resolve().parents[2] / "shared" / "data" / "novels"
@@ -88,7 +88,7 @@ def rows_of(job: Job, bench: Bench) -> Iterator[Row]:
 def describe(bench: Bench) -> str:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return (
-        f"{bench.words:,} words at order {bench.order}; {default_threads()} cores "
+        f"{bench.words:,} words at order {bench.order}; {usable_cores()} cores "
         f"({platform.machine()}), {memory / 1e9:.0f} GB, Python {platform.python_version()}."
     )
 

@@ -13,7 +13,7 @@ from benchmarks import corpora
 from benchmarks.bench import MEMORY, WARM_UP_WORDS, Bench, within_memory
 from benchmarks.measuring import Skipped, best, command, package, python, timed
 from benchmarks.report import Row, equal, faster, limit, within
-from ngramdb.runtime.resources import default_threads
+from ngramdb.runtime.limits import usable_cores
 
 NBEST = Path(__file__).resolve().parents[3] / "shared" / "data" / "nbest"
 NOVELS_WORDS, NOVELS_ORDER = 46_260_551, 5
@@ -69,9 +69,7 @@ def filtering(bench: Bench, folder: Path) -> Iterator[Row]:
 
     def encode() -> None:
         for at in range(0, len(lines), LINES_AT_ONCE):
-            processor.encode_as_pieces(
-                lines[at : at + LINES_AT_ONCE], num_threads=default_threads()
-            )
+            processor.encode_as_pieces(lines[at : at + LINES_AT_ONCE], num_threads=usable_cores())
 
     loop, alone = (
         best(lambda: python(LOOP, binary, pieces, rows, output)),
