@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument(
         "--peers",
         action="store_true",
-        help="also check against kenlm and three decoders; kenlm needs a C++ compiler",
+        help="also check against kenlm and four decoders; kenlm needs a C++ compiler",
     )
     options, for_pytest = parser.parse_known_args()
     install("--editable", ".[test,peers]" if options.peers else ".[test]")

@@ -7,7 +7,7 @@ import pytest
 
 from ngramdb import kenlm as adapter
 from ngramdb.files.inputs import read_chunks
-from tests.reference import METHODS, Reference, options_for, random_lines
+from tests.reference import METHODS, SAM, Reference, options_for, random_lines
 
 ODD = [
     *["", " ", "\n", "the man\n", "the\nman\vsaid\x0c.", "the\xa0man", "The MAN", "<unk> said"],
@@ -132,3 +132,32 @@ def test_beam_search(models, lines, monkeypatch):
     expected = decode(models[1])
     monkeypatch.setattr(pyctcdecode.language_model, "kenlm", adapter)
     assert decode(models[0]) == expected != decode(None)
+
+
+@pytest.mark.parametrize("name", ["store", "lm.ngram", "lm.arpa", "lm.bin", "lm.klm", "lm.bin.gz"])
+def test_pyctcdecode_saves_and_loads_any_model(make_store, tmp_path, monkeypatch, name):
+    pyctcdecode, store = pytest.importorskip("pyctcdecode"), make_store(SAM)
+    monkeypatch.setattr(pyctcdecode.language_model, "kenlm", adapter)
+    if name != "store":
+        store.export(tmp_path / name)
+    config = adapter.Config()
+    config.load_method = adapter.LoadMethod.LAZY
+    model = adapter.Model(store.path if name == "store" else tmp_path / name, config)
+    (saved := tmp_path / "saved").mkdir()
+    pyctcdecode.LanguageModel(model, ["I", "am"]).save_to_dir(saved)
+    expected = pytest.approx(Reference(SAM, 3).score("I am Sam"), abs=1e-5)
+    for package in (adapter, pytest.importorskip("kenlm")):
+        monkeypatch.setattr(pyctcdecode.language_model, "kenlm", package)
+        loaded = pyctcdecode.LanguageModel.load_from_dir(str(saved))
+        assert loaded._kenlm_model.score("I am Sam") == expected
+
+
+def test_the_path_of_a_method_that_kenlm_lacks(make_store):
+    store = make_store(SAM)
+    expected = store.train(smoothing="laplace").score("I am Sam")
+    assert adapter.Model(adapter.Model(store.path).path).score("I am Sam") == expected
+
+
+def test_a_missing_file_is_an_os_error(tmp_path):
+    with pytest.raises(OSError, match=r"absent\.bin"):
+        adapter.Model(tmp_path / "absent.bin")

@@ -7,6 +7,7 @@ from ngramdb.errors import InputError
 from ngramdb.files import source
 from tests.arpa import exported, log10_prob, read_arpa
 from tests.reference import SAM, random_lines
+from tests.stores import write_lines
 
 ARPA = """\\data\\
 ngram 1=5
@@ -166,3 +167,48 @@ def test_absent_contexts_and_suffixes(make_store, imported, empty_store, tiny_pa
     for made in (empty_store.prune("m", "n", 1e-5), empty_store.mix(["m", "m"], "n")):
         for context in list(full)[::20]:
             assert made.distribution(context).sum() == pytest.approx(1, abs=1e-5)
+
+
+def fable_arpa(make_store, tmp_path, lines):
+    """What `lmplz --discount_fallback` makes of the lines."""
+    make_store(lines, 2, tokenizer="verbatim").export(tmp_path / "fable.arpa")
+    return (tmp_path / "fable.arpa").read_text()
+
+
+def test_both_spellings_of_unk_are_one_word(make_store, imported, tmp_path):
+    text = fable_arpa(
+        make_store, tmp_path, ["the X fox runs", "the red X sits", "the old fox sits"]
+    )
+    model = imported(text.replace("X", "<UNK>"))
+    assert model.perplexity("the badger fox runs") == pytest.approx(2.6948, abs=1e-4)
+
+
+def test_a_plain_word_unk_is_exported_under_another_name(make_store, tmp_path):
+    lines = ["the <UNK> fox runs", "the red <UNK> sits", "the old fox sits"]
+    model = make_store(lines, 2, tokenizer="verbatim").model()
+    for name in ("lm.arpa", "lm.bin"):
+        model.export(tmp_path / name)
+        peer = pytest.importorskip("kenlm").Model(str(tmp_path / name))
+        for text in ("the badger fox runs", "the red fox"):
+            assert peer.score(text) == pytest.approx(model.score(text), abs=1e-5)
+
+
+def test_lowercase_serves_a_model_in_capitals(make_store, imported, tmp_path):
+    lines = ["the red fox runs", "the red hen sits", "the old fox sits"]
+    text = fable_arpa(make_store, tmp_path, [line.upper() for line in lines])
+    evaluation = imported(text, lowercase=True).evaluate(write_lines(tmp_path / "test.txt", lines))
+    assert (evaluation.perplexity, evaluation.oov) == (pytest.approx(3.7325, abs=1e-4), 0)
+
+
+def test_of_words_that_lower_alike_one_is_used(imported):
+    model = imported(ARPA.replace("\\b", "A"), lowercase=True)
+    assert model.log10_prob("A") == -0.75
+    model = imported(
+        ARPA.replace("\\b", "AB").replace("\ta", "\tAb").replace(" a", " Ab"), lowercase=True
+    )
+    assert model.log10_prob("ab") == -0.75
+
+
+def test_irstlms_intermediate_format_is_refused(imported):
+    with pytest.raises(InputError, match="compile-lm"):
+        imported("iARPA\n\n" + ARPA)
