@@ -68,6 +68,7 @@ def test_lists_tables_and_frames(make_store, tmp_path):
     columns = [TEXTS, iter(TEXTS), np.array(TEXTS), frame.text, pa.array(TEXTS)]
     for texts in (*columns, frame, pa.table(frame), {"text": TEXTS}, frame.to_dict("records")):
         assert store.score_texts(texts, keep_best=0.8).to_pylist() == expected
+    assert store.score(frame.to_dict("records"), keep_best=0.8).to_pylist() == expected
     frame = pd.DataFrame({"id": ["a", "b"], "body": [None, "I am"]}, index=[7, 3])
     scored = store.score(frame, field="body").to_pandas()
     assert list(scored.tokens.items()) == [(7, 0), (3, 3)]

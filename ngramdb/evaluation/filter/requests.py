@@ -14,7 +14,7 @@ from ngramdb.evaluation.filter.documents import Documents, Files, Frame
 from ngramdb.evaluation.filter.job import ScoreSummary, ScoringJob
 from ngramdb.evaluation.filter.scores import Scorer
 from ngramdb.evaluation.filter.selection import Selection
-from ngramdb.files.frames import is_table
+from ngramdb.files.frames import is_table, texts_as_table
 from ngramdb.files.inputs import format_of
 from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.files.outputs import check_output
@@ -39,6 +39,8 @@ class Request:
             model.require_probabilities()
         if minus:
             minus.require_probabilities()
+        if isinstance(given, list) and any(isinstance(row, Mapping) for row in given):
+            given = texts_as_table(given)
         kind = Frame if is_table(given) else Files
         self.documents: Documents = kind(given, model.tokenizer, self.reading)
 

@@ -19,6 +19,7 @@ from ngramdb.files.readers import Reader
 from ngramdb.files.writers import csv_writer, parquet_writer
 from ngramdb.text import buffers
 
+WRITTEN = ("text", "jsonl", "parquet", "csv", "tsv")
 WITHOUT_COLUMNS = ("text",)
 _GZIP_LEVEL = 6
 
@@ -44,6 +45,11 @@ def write_like(reader: Reader, job: ScoringJob, path: Path) -> None:
 
 def require_room(readers: list[Reader], selection: Selection, per_token: bool) -> None:
     """Plain text can be filtered, but has no place for a column."""
+    if other := next((r for r in readers if r.format not in WRITTEN), None):
+        raise OptionError(
+            f"{display_name(other.path)} is {other.format}, which cannot be written. "
+            "Give `--output` a .jsonl or .parquet file."
+        )
     if not (plain := next((r for r in readers if r.format in WITHOUT_COLUMNS), None)):
         return
     name = display_name(plain.path)
