@@ -32,8 +32,8 @@ from ngramdb.runtime.limits import usable_cores
 from ngramdb.storage.records import MAX_ORDER
 
 NOVELS = Path(__file__).resolve().parents[2] / "shared" / "data" / "novels"
-SECTIONS = ["build", "toolchain", "scoring", "lookups", "startup", "sql", "methods", "ingest"]
-SECTIONS += ["recipes", "commands", "shapes", "scale"]
+SECTIONS = ["build", "toolchain", "binaries", "scoring", "lookups", "startup", "sql", "methods"]
+SECTIONS += ["ingest", "recipes", "commands", "shapes", "scale"]
 """Each is a module of `benchmarks` with a list of JOBS."""
 
 
@@ -117,8 +117,8 @@ def main(options: argparse.Namespace, folder: Path) -> int:
                 rows.append(row)
                 print(text_line(row.cells()), flush=True)
         for file, users in [
-            (bench.arpa, {"toolchain"}),
-            (bench.binary, {"toolchain", "scoring", "lookups"}),
+            (bench.arpa, {"toolchain", "binaries"}),
+            (bench.binary, {"toolchain", "binaries", "scoring", "lookups"}),
         ]:
             if users.isdisjoint(waiting):
                 file.unlink(missing_ok=True)

@@ -101,10 +101,10 @@ class Bench:
         cost = best(lambda: run(query, "-v", "summary", binary or self.binary, stdin=text))
         return cost, float(re.findall(r"Perplexity including OOVs:\s*(\S+)", cost.output)[0])
 
-    def kenlm_model(self) -> Any:
+    def kenlm_model(self, binary: Path | None = None) -> Any:
         kenlm, _ = package("kenlm"), self.build_binary
         try:
-            return kenlm.Model(str(self.binary))
+            return kenlm.Model(str(binary or self.binary))
         except OSError as error:
             if "KENLM_MAX_ORDER" not in str(error):
                 raise

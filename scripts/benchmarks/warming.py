@@ -27,6 +27,9 @@ def warm_up(full: Bench, folder: Path, sections: list[str]) -> None:
             store.train("other", **methods.settings(method, bench.order))
         for method in methods.TUNABLE if "methods" in sections else []:
             store.train("other", smoothing=method, dev=test)
+        for compact in (False, True) if "binaries" in sections and bench.order > 1 else []:
+            store.export(folder / "lm.bin", compact=compact)
+            ngramdb.load(folder / "lm.bin").score("a")
     needs = {
         "build": ["export"],
         "toolchain": ["import", "mix", "prune"],
