@@ -1,9 +1,21 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pandas as pd
 import pytest
 import sqlalchemy as sa
 
 from ngramdb.errors import OptionError
 from tests.reference import SAM
+from tests.stores import write_lines
+
+LEFT_OUT = [
+    *("ReturningGuardsTest", "test_eval_none_flag_orm"),  # about writes
+    *("numeric_38_digit", "numeric_many_decimals", "test_truediv_numeric"),  # DuckDB gives doubles
+    "test_window_range",  # expects an order that it does not ask for
+]
 
 
 @pytest.fixture
@@ -84,3 +96,66 @@ def test_errors(engine):
         sa.create_engine("ngramdb://novels")
     with pytest.raises(OptionError, match="whole number"):
         sa.create_engine("ngramdb:///novels?threads=all")
+
+
+def test_expressions_that_duckdb_spells_otherwise(store, engine):
+    store.train("kn", smoothing="absolute")
+    metadata = sa.MetaData()
+    metadata.reflect(engine)
+    words, model = metadata.tables["ngrams_1"].c, metadata.tables["models"].c
+    count, keys = words["count"], sa.literal({"a.b": {'"': 5}, "$": 6}, sa.JSON)
+    of_i = sa.select().where(words.w1 == "I")
+    with engine.connect() as connection:
+        for query, expected in (
+            (sa.select(count + 1).group_by(count + 1).order_by(count + 1), [2, 3, 4]),
+            (sa.select(count * 2).distinct().order_by(count * 2).limit(2), [2, 4]),
+            (
+                sa.select(sa.func.concat(count > 0, "?")).group_by(sa.func.concat(count > 0, "?")),
+                ["true?"],
+            ),
+            (of_i.add_columns(count.bitwise_xor(5)), [6]),
+            (of_i.add_columns(count // 2), [1]),
+            (of_i.add_columns(-count // 2), [-2]),
+            (of_i.add_columns((count + 2**60) // 1), [2**60 + 3]),
+            (of_i.add_columns(count // 2.0), [1.0]),
+            (of_i.add_columns(sa.func.length(words.w1 + "am") // 2), [1]),
+            (of_i.add_columns(words.w1.regexp_match("i", flags="i")), [True]),
+            (of_i.add_columns(words.w1.regexp_replace("I", "we")), ["we"]),
+            (sa.select(model.ngrams[2]), [15]),
+            (sa.select(model.ngrams[1:2]), [[13, 15]]),
+            (sa.select(model.parameters["discounts"][0]), [[0.75]]),
+            (sa.select(model.parameters["discounts", 1, 0].as_float()), [0.75]),
+            (sa.select(keys["a.b"]['"'].as_integer() + keys["$"].as_integer()), [11]),
+        ):
+            assert repr(connection.scalars(query).all()) == repr(expected), query
+
+
+def test_under_autocommit_each_statement_sees_the_newest_commit(store, engine):
+    query = sa.text("SELECT count FROM vocabulary WHERE word = 'Sam'")
+    eager = sa.create_engine(engine.url, isolation_level="AUTOCOMMIT")
+    with engine.connect() as steady, eager.connect() as fresh:
+        assert (steady.scalar(query), fresh.scalar(query)) == (2, 2)
+        store.ingest_texts(["Sam"])
+        assert (steady.scalar(query), fresh.scalar(query)) == (2, 3)
+
+
+def test_sqlalchemys_own_suite(tmp_path):
+    settings = ["[sqla_testing]", "requirement_cls = tests.sqlalchemy_suite:Requirements"]
+    write_lines(tmp_path / "setup.cfg", [*settings, "profile_file = unused"])
+    plugin = [
+        "from sqlalchemy.dialects import registry",
+        "from sqlalchemy.testing.plugin.pytestplugin import *",
+        "registry.register('ngramdb.duckdb', 'tests.sqlalchemy_suite', 'Dialect')",
+    ]
+    write_lines(tmp_path / "conftest.py", plugin)
+    parts = ("select", "types", "results", "cte", "dialect")
+    write_lines(
+        tmp_path / "test_it.py", [f"from sqlalchemy.testing.suite.test_{p} import *" for p in parts]
+    )
+    options = ["-q", "--tb=short", "-p", "no:xdist", "--dburi", "ngramdb+duckdb:///unused"]
+    subprocess.run(
+        [sys.executable, "-m", "pytest", *options, "-k", f"not ({' or '.join(LEFT_OUT)})"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])},
+        check=True,
+    )
