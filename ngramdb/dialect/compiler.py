@@ -27,8 +27,8 @@ class Compiler(PGCompiler):
 
     def visit_regexp_match_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
         """DuckDB's ~ must match the whole text."""
-        flags: list[str] = list(filter(None, [binary.modifiers["flags"]]))
-        constants = (sa.literal_column(self.render_literal_value(f, sa.String())) for f in flags)
+        flags = binary.modifiers["flags"]
+        constants: list[Any] = [sa.literal_column(literal(flags))] if flags else []
         return self.process(
             sa.func.regexp_matches(binary.left, binary.right, *constants), **options
         )

@@ -49,6 +49,8 @@ def test_a_no_break_space_stays_in_its_word(make_store, tmp_path, empty_store):
     [
         'the 900\n in 1999   30 \n\n" , 12\n',
         'word count\nthe 900\nin 1999\t30\n" , 12\n',
+        'the 9e2\nin 1999 30.0\n" , 1.200E+01\n',
+        '"the"\t"900"\n"in 1999"\t"30"\n""" ,"\t"12"\n',
         'the,900\nin 1999, 30\n""" ,",12\n',
         'ngram,freq\n"the","900"\nin 1999,30,,\n,\n""" ,",12\n',
         'sep=;\nA title;\n\nFrequency;Rank;N-gram\n900;1;the\n30;2;in 1999\n12;3;""" ,"\n',
@@ -69,6 +71,10 @@ def test_frequency_lists(content, read):
         ("the,900,7\nriver,40,2\n", "line 1: .*Quote"),
         ('ngram,freq\nthe,9\n"a b,4\nc,1\n', "line 3: .*Quote"),
         ("left,right,count\na,b,4\n", "line 1: .*which column"),
+        ("the\t9.000\n", "line 1: .*without separators"),
+        ("the\t1.25e1\n", "line 1: .*whole number"),
+        ("the\t1e19\n", "line 1: .*18 digits"),
+        ("word,count\na,3\nb,4\nTotal,7\n,\n", "line 4: .*sum of the other lines"),
         (BOOKS[2], "line 1: .*layout='books'"),
         (BOOKS[3], "line 1: .*layout='books'"),
     ],
@@ -109,3 +115,8 @@ def test_mistakes_with_books(read):
         with pytest.raises(OptionError, match=r"years=|Unknown layout"):
             read(BOOKS[3], **options)
     assert read(bad, layout="books", skip_bad_records=True) == {"a": 5}
+
+
+def test_a_total_row_is_skipped_but_the_word_is_kept(read):
+    assert read("a 3\nb 4\nTotal 7\n", skip_bad_records=True) == {"a": 3, "b": 4}
+    assert read("a 3\nb 4\ntotal 2\n") == {"a": 6, "b": 8, "total": 2}

@@ -21,7 +21,10 @@ Years = int | str | Sequence[int] | None
 SAMPLE_BYTES = 2**14
 MOST_TITLE_LINES = 10
 DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar", " ": "space"}
-_ENDING = re.compile(r'(?:(\t).*|( )\d{1,3}(?:,\d{3})+|[^ ]([,;|]) *"?\d+"?[,;|]*|( )\d+) *$')
+_NUMBER = r'"?\d+(?:\.\d+)?(?:[eE]\+?\d+)?"?'
+_ENDING = re.compile(
+    rf"(?:(\t).*|( )\d{{1,3}}(?:,\d{{3}})+|[^ ]([,;|]) *{_NUMBER}[,;|]*|( ){_NUMBER}) *$"
+)
 """Its group is the delimiter. In `the 1,000` that is the space, which makes the count an error."""
 _COUNT_NAME = re.compile(r"(?:match.?)?counts?|freq(?:uency)?|occurrences")
 _WORDS_NAME = re.compile(r"(?:n.?|uni|bi|tri)?grams?|(?:w|word|token).?\d|words?|token|term|phrase")
@@ -117,13 +120,14 @@ def table_of(block: bytes, name: str, is_csv: bool) -> Table:
     for delimiter in dict.fromkeys([likeliest, *DELIMITERS]):
         if table := _headed(lines, delimiter, likeliest, name):
             return table
-    return Table(likeliest, quoted=likeliest not in "\t ")
+    quotes_all = re.fullmatch(r'".*"\t"\d+"', lines[0])
+    return Table(likeliest, quoted=likeliest not in "\t " or bool(quotes_all))
 
 
 def _headed(lines: list[str], delimiter: str, likeliest: str, name: str) -> Table | None:
     """A header names the count's column, and comes before any line with a count."""
     for number, line in enumerate(lines[:MOST_TITLE_LINES], start=1):
-        if re.search(rf'{re.escape(likeliest)} *"?\d+"?\W*$', line):
+        if re.search(rf"{re.escape(likeliest)} *{_NUMBER}\W*$", line):
             break
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         names = [cell.strip().lower() for cell in cells]

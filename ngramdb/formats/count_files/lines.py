@@ -12,9 +12,10 @@ from ngramdb.text.words import MULTIPLIER, scan_word
 CAPITAL_WORDS = tuple(word.upper() for word in SPECIAL_WORDS)
 """How Web 1T spells them."""
 MOST_DIGITS = 18
-TAB, LF, SPACE, ZERO = b"\t\n 0"
+LARGEST_COUNT = 10**MOST_DIGITS - 1
+TAB, LF, SPACE, ZERO, POINT, EXPONENT, PLUS = b"\t\n 0.e+"
 WORDS, BEGINS, ENDS, COUNT, PROBLEM, LINE_FIELDS = range(6)
-SOUND, NO_COUNT, BAD_COUNT, MISPLACED_MARKER = range(4)
+SOUND, NO_COUNT, BAD_COUNT, MISPLACED_MARKER, TOTAL = range(5)
 
 _UNK, _BOS, _EOS, _CAPITAL_UNK, _CAPITAL_BOS, _CAPITAL_EOS = (
     np.uint64(int.from_bytes(word.encode())) for word in (*SPECIAL_WORDS, *CAPITAL_WORDS)
@@ -55,12 +56,32 @@ def write_digits(text: Any, at: int, number: int) -> int:
     return end
 
 
+@kernel
+def _whole_value(text: Any, at: int, number: int) -> tuple[int, int]:
+    """Go on reading `30.0` or `1.5e+06`. `9.000` gives -1, as the point may mark thousands."""
+    places = 0
+    if text[at] == POINT:
+        at += 1
+        while ZERO <= text[at] <= ZERO + 9 and number <= LARGEST_COUNT // 10:
+            number, at, places = 10 * number + text[at] - ZERO, at + 1, places + 1
+    power = -1 if places == 3 else 0
+    if text[at] | SPACE == EXPONENT:
+        power, at = read_digits(text, at + 1 + (text[at + 1] == PLUS))
+    while places > power >= 0 and number % 10 == 0:
+        number, places = number // 10, places - 1
+    while places < power and 0 < number <= LARGEST_COUNT // 10:
+        number, places = number * 10, places + 1
+    return number if places == power else -1, at
+
+
 @inline
 def _read_count(text: Any, at: int) -> tuple[int, int]:
     """The number that fills the rest of the line or -1, and the line's end."""
     while text[at] == SPACE:
         at += 1
     count, at = read_digits(text, at)
+    if text[at] > SPACE and count >= 0:
+        count, at = _whole_value(text, at, count)
     is_number = True
     while text[at] != LF:
         is_number &= text[at] == SPACE or text[at] == TAB

@@ -28,6 +28,11 @@ from ngramdb.text.vocabulary import Vocabulary
 
 PARSING_BYTES = 12
 """Peak memory for each byte of a block."""
+_NO_BREAK = (
+    "%s has no-break spaces, which stay inside their words. Text matches such words only in a "
+    "store made with `--tokenizer verbatim`."
+)
+_TOTAL_ROW = re.compile(rb"(?i)\n(?:total|sum):? *\t *\d+\s*\Z")
 _SMALL_MARKER = re.compile(rb'(?<![^ \n\t",;|])</?s>[ \t",;|]')
 
 
@@ -109,6 +114,8 @@ class CountReader:
                 if number == 0:
                     # Beside <s>, a word such as <UNK> is an ordinary one.
                     capitals = not _SMALL_MARKER.search(text)
+                    if self._tokenizer.name != "verbatim" and "\xa0".encode() in text:
+                        log.warning(_NO_BREAK, file.source.name)
                     is_csv = extension_of(file.source.path) == ".csv"
                     file.form = self._books or table_of(text, file.source.name, is_csv)
                     header = file.form.header_lines
@@ -147,9 +154,15 @@ def _without_companions(paths: list[Path]) -> list[Path]:
 
 
 def _parse(task: _Task) -> _Parsed:
-    text = bytearray(_folded(task.form.rewritten(task.text), task.tokenizer))
+    rewritten = task.form.rewritten(task.text)
+    text = bytearray(_folded(rewritten, task.tokenizer))
     line_count = buffers.count_lines(task.text)
     lines, balance = kernels.scan_lines(np.frombuffer(text, np.uint8), line_count, task.capitals)
+    if _ends_in_total(rewritten, lines[kernels.COUNT]):
+        last = np.flatnonzero(lines[kernels.COUNT])[-1]
+        lines[:, last], lines[kernels.PROBLEM, last] = 0, kernels.TOTAL
+        del text[len(text.rstrip()) :]
+        del text[text.rfind(b"\n") + 1 :]
     vocabulary = Vocabulary()
     tokens = vocabulary.encode(bytes(text))
     block = write_block(task.path, lines, np.append(tokens, np.uint32(EOS)), balance)
@@ -159,6 +172,14 @@ def _parse(task: _Task) -> _Parsed:
         shown = task.text.split(b"\n")[bad[0]].decode()[:60]
         first_bad = bad[0], shown, int(lines[kernels.PROBLEM, bad[0]])
     return _Parsed(task.file, block, vocabulary.words, frequencies, line_count, len(bad), first_bad)
+
+
+def _ends_in_total(text: bytes, counts: np.ndarray) -> bool:
+    """Whether the last line is a spreadsheet's sum of the others."""
+    if not _TOTAL_ROW.search(text[-200:]):
+        return False
+    *others, last = counts[counts > 0].tolist() or [0]
+    return len(others) > 1 and sum(others) == last
 
 
 def _folded(text: bytes, tokenizer: Tokenizer) -> bytes:
@@ -177,6 +198,8 @@ def _explained(problem: int, form: Form) -> tuple[str, str]:
             "has a sentence marker inside the n-gram",
             "Count with one <s> and one </s> a sentence",
         )
+    if problem == kernels.TOTAL:
+        return "is the sum of the other lines, not a word", "Delete it"
     cause = f"is not {form.shape}"
     if problem == kernels.BAD_COUNT:
         cause += f" (a whole number of up to {kernels.MOST_DIGITS} digits, without separators)"

@@ -8,13 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.formats.count_files.lines import LF, MOST_DIGITS, SPACE, TAB, read_digits, write_digits
+from ngramdb.formats.count_files.lines import (
+    LARGEST_COUNT,
+    LF,
+    SPACE,
+    TAB,
+    read_digits,
+    write_digits,
+)
 from ngramdb.runtime.kernels import inline, kernel, pointer
 
 QUOTE, COMMA, UNREADABLE = b'",?'
 IGNORED, WORDS, COUNT = range(3)
 """What a column holds."""
-LARGEST_COUNT = 10**MOST_DIGITS - 1
 
 
 @inline
