@@ -274,3 +274,15 @@ def test_the_command(make_store, save, cli, tmp_path, tiny_batches, monkeypatch)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"I am\n\n")))
     rows = cli("score", store.path, "-", "--json", "--no-eos").rows
     assert [(row["text"], row["tokens"]) for row in rows] == [("I am", 2), ("", 0)]
+
+
+
+
+def test_minus_tells_of_different_vocabularies(make_store, save, caplog):
+    store, path = make_store(["a b c"]), save(numbered(["a d"]))
+    store.ingest_texts(["a d"], source="other")
+    for shared in (True, False):
+        for name in ("main", "other"):
+            store.train(name, source=name, shared_vocab=shared)
+        store.score(path, model="main", minus="other")
+        assert ("different vocabularies" in caplog.text) != shared

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ngramdb.errors import OptionError
+from ngramdb.errors import OptionError, log
 from ngramdb.evaluation.filter import sinks
 from ngramdb.evaluation.filter.documents import Documents, Files, Frame
 from ngramdb.evaluation.filter.job import ScoreSummary, ScoringJob
@@ -39,6 +39,11 @@ class Request:
             model.require_probabilities()
         if minus:
             minus.require_probabilities()
+            if len(model.layout.words) != len(minus.layout.words):
+                log.warning(
+                    "The two models have different vocabularies, which favours the smaller on "
+                    "words that it lacks. Train both with `--shared-vocab`."
+                )
         if isinstance(given, list) and any(isinstance(row, Mapping) for row in given):
             given = texts_as_table(given)
         kind = Frame if is_table(given) else Files
