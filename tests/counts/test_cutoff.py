@@ -1,11 +1,13 @@
 """Counts that lack their rare n-grams."""
 
 from collections import Counter
+from itertools import product
 
 import pytest
 
 import ngramdb
 from ngramdb.errors import OptionError
+from ngramdb.smoothing.discounts import AbsoluteDiscounting
 from tests.reference import SAM, Reference, count_ngrams, random_lines
 from tests.stores import stored_counts, with_continuations, write_lines
 
@@ -153,10 +155,16 @@ def test_the_model_sums_to_one_and_exports(
     assert model.score_many(lines) == pytest.approx(list(map(peer.score, lines)), rel=1e-5)
 
 
-def test_tuning_and_comparing_count_what_was_cut_off(load, tmp_path):
+def test_tuning_and_comparing_count_what_was_cut_off(load, tmp_path, monkeypatch):
     store, _ = load(cut(LINES, 3, 2))
-    dev = write_lines(tmp_path / "dev.txt", LINES[:40] + random_lines(6, 40, 12))
-    tuned = store.train(smoothing="absolute", dev=dev).evaluate(dev).perplexity
-    for discount in (0.01, 0.25, 0.5, 0.75, 1):
-        table = store.compare(dev, smoothing=["absolute", "katz"], order=3, discount=discount)
-        assert tuned <= table["perplexity"][0].as_py() * (1 + 1e-6)
+    dev = write_lines(tmp_path / "dev.txt", LINES)
+    tuned = store.train(smoothing="absolute", dev=dev)
+    least = tuned.evaluate(dev).perplexity
+    for order, step in product(range(3), (-0.05, 0.05)):
+        nearby = [list(discount) for discount in tuned.parameters["discounts"]]
+        nearby[order][0] = min(max(nearby[order][0] + step, 0.001), 1)
+        monkeypatch.setattr(
+            AbsoluteDiscounting, "create", lambda *_, d=nearby: AbsoluteDiscounting(d)
+        )
+        table = store.compare(dev, smoothing=["absolute", "katz"], order=3)
+        assert least <= table["perplexity"][0].as_py() * (1 + 1e-6)

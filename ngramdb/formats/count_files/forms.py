@@ -99,7 +99,10 @@ class Books:
             pc.match_substring_regex(lines, _TAG), buffers.from_words("\n")[0], lines
         )
         for name, marker in (("START", "<s>"), ("END", "</s>")):
-            lines = pc.replace_substring_regex(lines, rf"(^| )_{name}_([ \t])", rf"\1{marker}\2")
+            if f"_{name}_".encode() in block:
+                lines = pc.replace_substring_regex(
+                    lines, rf"(^| )_{name}_([ \t])", rf"\1{marker}\2"
+                )
         return bytes(buffers.content(lines))
 
 
