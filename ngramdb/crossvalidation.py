@@ -15,6 +15,7 @@ from ngramdb.evaluation.splits import write_folds
 from ngramdb.files.corpus import Corpus
 from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.options import CrossvalOptions, Estimation, TextRules
+from ngramdb.runtime.arguments import checked
 from ngramdb.runtime.keywords import by_group
 from ngramdb.runtime.paths import Paths, temporary_folder
 from ngramdb.runtime.progress import progress
@@ -25,6 +26,7 @@ from ngramdb.store import create
 MOST_FOLDS = 100
 
 
+@checked
 def crossval(
     paths: Paths,
     folds: int = 10,
@@ -56,7 +58,7 @@ def crossval(
         method |= {"smoothing": smoothing, "prune": prune, "dev": copied.dev, "vocab": copied.vocab}
         files = {str(fold): Path(scratch, f"{fold}.txt") for fold in range(1, folds + 1)}
         corpus = Corpus(paths, store.tokenizer, reading)
-        write_folds(corpus, list(files.values()), seed, store.tokenizer.split_sentences)
+        write_folds(corpus, list(files.values()), seed, store.tokenizer)
         rows: list[dict[str, Any]] = []
         with progress("Cross-validating", folds) as report:
             for fold, file in files.items():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.models.text_model import TextModel
 from ngramdb.options import ModelFileOptions, Rows, ScoreOptions, WordRules
+from ngramdb.runtime.arguments import checked, checked_methods
 from ngramdb.runtime.keywords import by_group
 from ngramdb.runtime.paths import AnyPath, Paths
 from ngramdb.runtime.resources import ResourceOptions, Resources
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ngramdb.evaluation.filter.job import ScoreSummary
 
 
+@checked_methods()
 class Model(TextModel):
     """It scores, predicts and samples text, and works on files."""
 
@@ -102,6 +104,7 @@ class Model(TextModel):
         return rerank(self, path, weight, word_bonus, dev, ReadOptions(**reading))
 
 
+@checked
 def load(path: AnyPath, *, encoding: str = "utf-8", **options: Unpack[ModelFileOptions]) -> Model:
     """Open an .ngram, ARPA or KenLM file, which may be compressed. `encoding` is an ARPA file's."""
     from ngramdb.formats.model_files import open_file

@@ -22,6 +22,7 @@ class WordRules(TypedDict, total=False):
     tokenizer: str | None
     lowercase: bool | None
     stem: str | None
+    language: str | None
 
 
 class TextRules(WordRules, total=False):

@@ -26,6 +26,7 @@ from ngramdb.options import (
     TrainOptions,
     WordRules,
 )
+from ngramdb.runtime.arguments import check, checked, checked_methods
 from ngramdb.runtime.keywords import by_group
 from ngramdb.runtime.paths import AnyPath, Paths, is_store, user_path
 from ngramdb.runtime.resources import ResourceOptions, Resources
@@ -42,6 +43,8 @@ from ngramdb.storage.records import (
     check_name,
     listed,
 )
+from ngramdb.text import token_lists
+from ngramdb.text.rules import language_code
 from ngramdb.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
@@ -58,9 +61,11 @@ if TYPE_CHECKING:
     from ngramdb.formats.count_files.forms import Years
     from ngramdb.model import Model
     from ngramdb.models.file import ModelFile
+    from ngramdb.models.text_model import Texts
     from ngramdb.sql.database import Parameters, Session
 
 
+@checked_methods(unless=("count",))
 class Store:
     """A folder of n-gram counts and the models made from them.
 
@@ -131,12 +136,12 @@ class Store:
 
     def ingest_texts(
         self,
-        texts: Iterable[str],
+        texts: Texts,
         *,
         source: str = DEFAULT_SOURCE,
         **resources: Unpack[ResourceOptions],
     ) -> IngestSummary:
-        """Count strings into a source, in one commit. Each line of each string is a sentence."""
+        """Count texts in one commit. Each line of a string is a sentence, as is a token list."""
         from ngramdb.counts.additions import add_texts
 
         with self._write(resources) as transaction:
@@ -237,11 +242,13 @@ class Store:
 
     def count(self, ngram: str | Sequence[str], *, source: Sources = None) -> int:
         """How often an n-gram occurs. It is text, or a list of tokens."""
+        if source is not None:
+            check(Store.count, (self, ngram), {"source": source})
         return self._readers.counter(source).count(
-            ngram if isinstance(ngram, str) else tuple(ngram)
+            ngram if isinstance(ngram, str) else tuple(token_lists.checked(ngram, "The n-gram"))
         )
 
-    def count_many(self, ngrams: Iterable[str] | pa.Array, *, source: Sources = None) -> np.ndarray:
+    def count_many(self, ngrams: Texts, *, source: Sources = None) -> np.ndarray:
         """`count` of each text. They may differ in length."""
         from ngramdb.sql.batches import count_many
 
@@ -553,11 +560,13 @@ class Store:
             return self._opened(add_model(transaction, name, write))
 
 
+@checked
 def open(path: AnyPath, **resources: Unpack[ResourceOptions]) -> Store:
     """Open an existing store."""
     return Store(StoreFolder(path), **resources)
 
 
+@checked
 def create(path: AnyPath, order: int = DEFAULT_ORDER, **options: Unpack[StoreOptions]) -> Store:
     """Make an empty store in a new or empty folder."""
     store = _prepare(path, order, options)
@@ -568,6 +577,7 @@ def create(path: AnyPath, order: int = DEFAULT_ORDER, **options: Unpack[StoreOpt
     return store
 
 
+@checked
 def open_or_create(
     path: AnyPath, order: int | None = None, **options: Unpack[StoreOptions]
 ) -> Store:
@@ -581,7 +591,8 @@ def open_or_create(
     store = open(path, **resources)
     stored = store.info()
     for name, given in {"order": order, **rules}.items():
-        if given is not None and (given.lower() if name == "stem" else given) != stored[name]:
+        usual = {"stem": str.lower, "language": language_code}.get(name)
+        if given is not None and (usual(given) if usual else given) != stored[name]:
             raise OptionError(
                 f"`--{name.replace('_', '-')}` contradicts {store.path}, which has order "
                 f"{store.order} and tokenizer '{store.tokenizer.describe()}'. "

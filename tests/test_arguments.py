@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 import ngramdb
+from ngramdb.errors import ArgumentError
 from tests.reference import SAM
 from tests.stores import write_lines
 
@@ -24,3 +25,66 @@ def test_numpy_numbers_and_arrow_texts_count_as_plain_ones(tmp_path):
     facts = ngramdb.open(tmp_path / "store").info()
     assert (facts["order"], facts["sources"][1]["cutoff"]) == (2, 2)
     assert ngramdb.split(text, tmp_path, seed=two) == ngramdb.split(text, tmp_path, seed=2)
+
+
+@pytest.mark.parametrize("tokenizer", ["spaces", "verbatim", "words", "chars"])
+def test_a_token_list_works_wherever_a_text_does(make_store, tokenizer):
+    store = make_store(SAM, tokenizer=tokenizer, lowercase=True)
+    lists = list(map(store.tokenizer.split, SAM))
+    model, expected = store.model(), store.model().score_many(SAM)
+    assert list(map(model.score, lists)) == pytest.approx(expected)
+    assert model.perplexity(tuple(lists[0])) == model.perplexity(SAM[0])
+    assert model.full_scores(np.array(lists[0])) == model.full_scores(SAM[0])
+    for texts in (lists, iter(lists), pa.array(lists), [SAM[0], *lists[1:]]):
+        assert model.score_many(texts) == pytest.approx(expected)
+        again = make_store(lists, tokenizer=tokenizer, lowercase=True)
+        assert again.model().score_many(SAM) == pytest.approx(expected)
+    assert store.count_many([lists[0][:2]]).tolist() == [store.count(lists[0][:2])]
+
+
+def test_tokens_are_respelt_but_not_cut_up(make_store):
+    store = make_store(
+        [["Mr.", "X", "\n", "Ran.", "Off"], "A b."],
+        tokenizer="words",
+        lowercase=True,
+        split_sentences=True,
+    )
+    assert (store.count(["mr.", "x", "ran."]), store.count("b ."), store.info()["sentences"]) == (
+        1,
+        1,
+        2,
+    )
+    assert make_store([list("a b")], tokenizer="chars").count("a b") == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s, m: m.score(None), "must be a str or a list of tokens, not None"),
+        (lambda s, m: m.score(b"I am"), "not bytes"),
+        (lambda s, m: m.score(["I", 3]), "token int 3"),
+        (lambda s, m: m.score(SAM), "'I am Sam' has several words"),
+        (lambda s, m: m.score("I", "am"), "bos= must be True or False, not str 'am'"),
+        (lambda s, m: m.score_many(["I", 3]), "Text 2 must be a str or a list"),
+        (lambda s, m: m.score_many(pa.array([3])), "Text 1 must be a str or a list"),
+        (lambda s, m: m.score_many(pa.table({"text": SAM})), "column of texts, but got Table"),
+        (lambda s, m: m.prob(["am"]), "must be a str, not list"),
+        (lambda s, m: m.prob("am", 3), "The context must be"),
+        (lambda s, m: m.predict("I", limit="3"), "limit= must be an int, not str '3'"),
+        (lambda s, m: m.sample(temp=2), "no option temp= in sample.*temperature"),
+        (lambda s, m: m.evaluate("a", feild="b"), "Did you mean field="),
+        (lambda s, m: 3 in m, "word= must be a str"),
+        (lambda s, m: s.count(3), "The n-gram must be"),
+        (lambda s, m: s.count("I", source=3), "source= must be"),
+        (lambda s, m: s.ingest([3]), "paths= must be a str or a path or a list"),
+        (lambda s, m: s.ingest_texts(["a", {"text": "b"}]), "Text 2 must be .*not dict"),
+        (lambda s, m: s.train(prune="0 0 1"), "prune= must be a list"),
+        (lambda s, m: s.score("a", keep_best="1%"), "keep_best= must be a number"),
+        (lambda s, m: ngramdb.create("a", lowercase="no"), "lowercase= must be True or False"),
+        (lambda s, m: ngramdb.load(None), "path= must be a str or a path, not None"),
+    ],
+)
+def test_a_wrong_argument_is_named(make_store, call, message):
+    store = make_store(SAM)
+    with pytest.raises(ArgumentError, match=message):
+        call(store, store.model())

@@ -6,7 +6,6 @@ a context.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -41,20 +40,15 @@ LEAST_CHANGE = 1e-6
 
 def shared_tokenizer(models: Sequence[TextModel]) -> Tokenizer:
     """`verbatim` agrees with `spaces` on ordinary text, and splitting sentences changes no word."""
-
-    def words_of(model: TextModel) -> Tokenizer:
-        name = "spaces" if model.tokenizer.name == "verbatim" else model.tokenizer.name
-        return replace(model.tokenizer, name=name, split_sentences=False)
-
     first = models[0]
     for model in models:
-        if words_of(model) != words_of(first):
+        if model.tokenizer.spelling != first.tokenizer.spelling:
             raise OptionError(
                 f"Models {first.name!r} and {model.name!r} cannot be mixed: their tokenizers, "
                 f"'{first.tokenizer.describe()}' and '{model.tokenizer.describe()}', disagree. "
                 "Import one of them again with the other's `--tokenizer` and `--lowercase`."
             )
-    return next((m for m in models if m.tokenizer.name != "verbatim"), first).tokenizer
+    return max((m.tokenizer for m in models), key=lambda t: (t.name != "verbatim", t.revision))
 
 
 def fit_weights(models: Sequence[TextModel], dev: Corpus, resources: Resources) -> list[float]:

@@ -57,6 +57,7 @@ def split(
     test: Annotated[float, Option(help="The share of the records for test.")] = 0.1,
     seed: Seed = 0,
     split_sentences: o.SplitSentences = None,
+    language: o.Language = None,
     reading: o.Reading,
     printer: Printer,
 ) -> None:
@@ -71,6 +72,7 @@ def split(
         test=test,
         seed=seed,
         split_sentences=bool(split_sentences),
+        language=language,
         **reading,
     )
     printer.rows(parts.to_pylist())

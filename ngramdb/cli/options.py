@@ -54,6 +54,10 @@ SkipBadRecords = Annotated[
 SplitSentences = Annotated[
     bool | None, Option("--split-sentences", help="Join wrapped lines, and split into sentences.")
 ]
+Language = Annotated[
+    str | None,
+    Option(metavar="CODE", help="The language, such as de, for case, words and sentences."),
+]
 Smoothing = Annotated[
     str,
     Option(
@@ -94,6 +98,7 @@ class WordRules(Group):
     stem: Annotated[
         str | None, Option(metavar="LANGUAGE", help="Reduce words to Snowball stems.")
     ] = None
+    language: Language = None
 
 
 class TextRules(WordRules):

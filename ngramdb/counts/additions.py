@@ -1,7 +1,7 @@
 """Adds files or strings to a source, each content once, in one commit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from ngramdb.counts.ingest import Chunk, TextCounter
 from ngramdb.counts.rollup import Destination
 from ngramdb.errors import InputError, log
 from ngramdb.files.corpus import Corpus
-from ngramdb.files.strings import string_blocks
+from ngramdb.files.strings import TOKENS, string_blocks
 from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import Input
 
@@ -29,6 +29,8 @@ class IngestSummary:
     skipped_records: int
     nfc_changed: bool
     """Whether Unicode normalization respelt any word."""
+    inner_markers: int
+    """How many `<s>` and `</s>` stood between words of a line, and so ended a sentence there."""
 
 
 def add_files(
@@ -54,18 +56,40 @@ def add_files(
     new = offered if allow_duplicates else not_yet_held(offered, transaction.state.inputs)
     added = [chunk for file in new for chunk in chunks[file]]
     counted = _commit(transaction, counter, source, added, new.values()) if new else (0, 0)
-    skipped_files, respelt = len(offered) - len(new), any(chunk.nfc_changed for chunk in added)
-    return IngestSummary(source, *counted, len(new), skipped_files, corpus.skipped, respelt)
+    skipped_files = len(offered) - len(new)
+    return IngestSummary(
+        source, *counted, len(new), skipped_files, corpus.skipped, *_changes(added)
+    )
 
 
-def add_texts(transaction: Transaction, texts: Iterable[str], source: str) -> IngestSummary:
+def add_texts(
+    transaction: Transaction, texts: Iterable[str | Sequence[str]], source: str
+) -> IngestSummary:
     counter = TextCounter(transaction)
-    blocks = ((0, block) for block in string_blocks(texts, counter.tokenizer))
-    chunks = [chunk for _, chunk in counter.tokenize(blocks)]
+    blocks = string_blocks(texts, counter.tokenizer)
+    chunks = [
+        chunk for _, chunk in counter.tokenize(blocks, {TOKENS: counter.tokenizer.for_tokens})
+    ]
     if not any(chunk.tokens for chunk in chunks):
         raise InputError("The texts are empty: they have no words to count.")
     counted = _commit(transaction, counter, source, chunks, ())
-    return IngestSummary(source, *counted, 0, 0, 0, any(chunk.nfc_changed for chunk in chunks))
+    return IngestSummary(source, *counted, 0, 0, 0, *_changes(chunks))
+
+
+def _changes(chunks: list[Chunk]) -> tuple[bool, int]:
+    """What the tokenizer did that the user may not expect: the summary's last two fields."""
+    if markers := sum(chunk.inner_markers for chunk in chunks):
+        log.warning(
+            "%d <s> or </s> stood in the middle of a line, and ended a sentence there. "
+            "If they are HTML, remove them first.",
+            markers,
+        )
+    if any(chunk.lost_symbols for chunk in chunks):
+        log.warning(
+            "Unicode white space, such as U+00A0 or U+0085, stood alone between spaces and was not "
+            "counted. If such characters are words here, use `--tokenizer verbatim`."
+        )
+    return any(chunk.nfc_changed for chunk in chunks), markers
 
 
 def _commit(

@@ -1,7 +1,7 @@
 """Text to a segment: tokenize blocks, number their words, shuffle their windows, and count."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,8 @@ from ngramdb.counts.shuffle import Shuffle, Spill
 from ngramdb.counts.word_ids import Numbering
 from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import Segment
+from ngramdb.text.bulk import has_lone_space
+from ngramdb.text.sentences import count_inner_markers
 from ngramdb.text.special import BOS, EOS
 from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary
@@ -31,6 +33,9 @@ class Chunk:
     sample: np.ndarray
     """Some of its trigram windows, in provisional numbers."""
     nfc_changed: bool
+    inner_markers: int
+    lost_symbols: bool
+    """Whether a rare space stood where a word would."""
 
     @property
     def numbers_path(self) -> Path:
@@ -50,16 +55,20 @@ class TextCounter:
         self._scratch, self._resources = transaction.scratch, transaction.resources
         self._blocks = 0
 
-    def tokenize(self, blocks: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, Chunk]]:
-        """Each block comes with a label, which its chunk keeps."""
+    def tokenize(
+        self, blocks: Iterable[tuple[int, bytes]], tokenizers: Mapping[int, Tokenizer] | None = None
+    ) -> Iterator[tuple[int, Chunk]]:
+        """Each block comes with a label, which its chunk keeps, and which may name other rules."""
         results = self._resources.map(
-            _tokenize, self._tasks(blocks), cost=lambda task: TOKENIZING_BYTES * len(task[-1])
+            _tokenize,
+            self._tasks(blocks, tokenizers or {}),
+            cost=lambda task: TOKENIZING_BYTES * len(task[-1]),
         )
         for label, chunk, words, counts in results:
             numbers = self._numbering.add(words, counts)
             self._resources = self._resources.holding(len(self._numbering))
             chunk.numbers_path.write_bytes(numbers.data)
-            yield label, Chunk(chunk.path, chunk.tokens, numbers[chunk.sample], chunk.nfc_changed)
+            yield label, replace(chunk, sample=numbers[chunk.sample])
 
     def count(self, chunks: list[Chunk], destination: Destination) -> Segment:
         ids, words = self._numbering.finish()
@@ -77,11 +86,12 @@ class TextCounter:
         return count_windows(shuffle.gather(spills), words, destination, self._resources)
 
     def _tasks(
-        self, blocks: Iterable[tuple[int, bytes]]
+        self, blocks: Iterable[tuple[int, bytes]], tokenizers: Mapping[int, Tokenizer]
     ) -> Iterator[tuple[int, Tokenizer, Path, bytes]]:
         for label, block in blocks:
             self._blocks += 1
-            yield label, self.tokenizer, self._scratch / f"{self._blocks}.tokens", block
+            tokenizer = tokenizers.get(label, self.tokenizer)
+            yield label, tokenizer, self._scratch / f"{self._blocks}.tokens", block
 
 
 def _tokenize(task: tuple[int, Tokenizer, Path, bytes]) -> tuple[int, Chunk, pa.Array, np.ndarray]:
@@ -96,7 +106,14 @@ def _tokenize(task: tuple[int, Tokenizer, Path, bytes]) -> tuple[int, Chunk, pa.
     sample[1, sample[1] == EOS] = BOS
     counts = np.zeros(len(vocabulary), np.int64)
     np.add.at(counts, tokens, 1)
-    return label, Chunk(path, len(tokens), sample, nfc_changed), vocabulary.words, counts
+    markers = count_inner_markers(np.frombuffer(text, np.uint8)) if b">" in text else 0
+    lost = tokenizer.name == "spaces" and has_lone_space(block)
+    return (
+        label,
+        Chunk(path, len(tokens), sample, nfc_changed, markers, lost),
+        vocabulary.words,
+        counts,
+    )
 
 
 def _spans(chunks: list[Chunk], size: int) -> Iterator[list[Span]]:

@@ -21,6 +21,7 @@ from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.files.outputs import check_output, open_output
 from ngramdb.files.readers import Reader
 from ngramdb.files.source import Records
+from ngramdb.runtime.arguments import checked
 from ngramdb.runtime.paths import AnyPath, Paths, user_path
 from ngramdb.text import buffers, rules
 from ngramdb.text.tokenizers import Tokenizer
@@ -39,6 +40,7 @@ class _Placed(NamedTuple):
     """From 0 to 1, by the hash of each record's text; or `NO_TEXT`."""
 
 
+@checked
 def split(
     paths: Paths,
     output: AnyPath,
@@ -47,6 +49,7 @@ def split(
     test: float = 0.1,
     seed: int = 0,
     split_sentences: bool = False,
+    language: str | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> pa.Table:
     """Write `train`, `dev` and `test` into a folder, in the input's format. A row for each file."""
@@ -55,8 +58,7 @@ def split(
             "`--dev` and `--test` are shares of the text, such as 0.1: each 0 or more, and "
             f"together below 1. They are {dev:g} and {test:g}."
         )
-    # No word is counted here, so text without spaces is as good as any.
-    rules_of_text = Tokenizer("chars", split_sentences=split_sentences)
+    rules_of_text = Tokenizer.from_options(split_sentences=split_sentences, language=language)
     corpus = Corpus(paths, rules_of_text, ReadOptions(**reading))
     format = _common_format(corpus.readers, split_sentences)
     extension = "txt" if format == "text" else format
@@ -70,7 +72,7 @@ def split(
             f"Cannot make the folder {output}: {error.strerror}. Give `--output` another."
         ) from None
     # JSON Lines are copied as they are written, and need no parsing into columns.
-    placed = _place(corpus, seed, split_sentences, keep_fields=format not in ("text", "jsonl"))
+    placed = _place(corpus, seed, rules_of_text, keep_fields=format not in ("text", "jsonl"))
     sizes = _deal(placed, [1 - dev - test, 1 - test], files, format)
     for file, share, size in zip(files, (1, dev, test), sizes, strict=True):
         if share and not size:
@@ -78,9 +80,9 @@ def split(
     return pa.table({"part": PARTS, "path": list(map(display_name, files)), "records": sizes})
 
 
-def write_folds(corpus: Corpus, files: list[Path], seed: int, split_sentences: bool) -> None:
+def write_folds(corpus: Corpus, files: list[Path], seed: int, tokenizer: Tokenizer) -> None:
     """Give each file the text of about as many distinct records, and none of them nothing."""
-    placed = _place(corpus, seed, split_sentences, keep_fields=False)
+    placed = _place(corpus, seed, tokenizer, keep_fields=False)
     head: list[_Placed] = []
     places = np.empty(0)
     while len(places) < SAMPLE_RECORDS and (batch := next(placed, None)):
@@ -92,7 +94,13 @@ def write_folds(corpus: Corpus, files: list[Path], seed: int, split_sentences: b
             "Use more text, or lower `--folds`."
         )
     bounds = places[np.arange(1, len(files)) * len(places) // len(files)]
-    _deal(chain(head, placed), bounds.tolist(), files, "text", "\n\n" if split_sentences else "\n")
+    _deal(
+        chain(head, placed),
+        bounds.tolist(),
+        files,
+        "text",
+        "\n\n" if tokenizer.split_sentences else "\n",
+    )
 
 
 def _common_format(readers: list[Reader], split_sentences: bool) -> str:
@@ -110,27 +118,26 @@ def _common_format(readers: list[Reader], split_sentences: bool) -> str:
     return first.format
 
 
-def _place(
-    corpus: Corpus, seed: int, split_sentences: bool, keep_fields: bool
-) -> Iterator[_Placed]:
+def _place(corpus: Corpus, seed: int, tokenizer: Tokenizer, keep_fields: bool) -> Iterator[_Placed]:
     sizes = [0] * len(corpus.readers)
     for file, records in corpus.numbered_records("Splitting", keep_fields):
         reader = corpus.readers[file]
-        if split_sentences and reader.format == "text":
-            sentences = rules.split_sentences(buffers.join_lines(records.texts, "\n\n").decode())
+        if tokenizer.split_sentences and reader.format == "text":
+            paragraphs = buffers.join_lines(records.texts, "\n\n").decode()
+            sentences = rules.split_sentences(paragraphs, tokenizer.language)
             records = records._replace(texts=buffers.split_lines(sentences.encode()))
-        places = _places(records.texts, int(seed) % 2**64)
+        places = _places(records.texts, int(seed) % 2**64, tokenizer.language)
         sizes[file] += int(np.count_nonzero(places != NO_TEXT))
         yield _Placed(reader, records, places)
     corpus.require_text(sizes)
 
 
-def _places(texts: pa.LargeStringArray, seed: int) -> np.ndarray:
+def _places(texts: pa.LargeStringArray, seed: int, language: str | None) -> np.ndarray:
     """Letter case, spacing and markers do not count, as a tokenizer may make such texts equal."""
     block = buffers.join_lines(texts, "\n")
     if buffers.count_lines(block) > len(texts):  # a record of several lines has one place
         block = buffers.join_lines(pc.replace_substring_regex(texts, "[\r\n]", " "), "\n")
-    folded, _ = Tokenizer(lowercase=True).normalize_block(block)
+    folded, _ = Tokenizer(lowercase=True, language=language).normalize_block(block)
     letters = folded.replace(b"<s>", b"").replace(b"</s>", b"").translate(None, b" \t\0")
     keys = letters.split(b"\n")[:-1]
     return np.array([(xxh3_64_intdigest(k, seed) >> 11) / 2**53 if k else NO_TEXT for k in keys])

@@ -23,17 +23,22 @@ from ngramdb.models.scores import (
     TokenScore,
     perplexity_of,
 )
+from ngramdb.runtime.arguments import check, checked_methods
 from ngramdb.runtime.resources import ResourceOptions, Resources
 from ngramdb.storage.records import ModelRecord
+from ngramdb.text import token_lists
 from ngramdb.text.special import BOS, SPECIAL_WORDS, UNK
 from ngramdb.text.tokenizers import Tokenizer
+
+Text = str | Sequence[str]
+"""A text, or the tokens of one sentence."""
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from ngramdb.runtime.paths import Paths
 
-    Texts: TypeAlias = Iterable[str] | pa.Array | pa.ChunkedArray
+    Texts: TypeAlias = Iterable[Text] | pa.Array | pa.ChunkedArray
 
 Context = str | Sequence[str]
 """Text, or its tokens. It is taken as given: write `<s>` for the start of a sentence."""
@@ -58,6 +63,7 @@ class OpenFile(Protocol):
     def layout(self) -> LanguageModel: ...
 
 
+@checked_methods(unless=("score", "prob", "log10_prob", "ngram_ids"))
 class TextModel:
     """Safe to share between threads. It pickles as a reference to its file."""
 
@@ -79,6 +85,8 @@ class TextModel:
         return f"<Model {self.name!r}: order {self.order}, {self.smoothing}>"
 
     def __contains__(self, word: str) -> bool:
+        if not isinstance(word, str):
+            check(TextModel.__contains__, (self, word), {})
         return self.layout.words.id_of(self.tokenizer.fold(word).encode()) != UNK
 
     @cached_property
@@ -97,18 +105,20 @@ class TextModel:
     def prob(self, word: str, context: Context = "") -> float:
         return float(10 ** self.log10_prob(word, context))
 
-    def score(self, text: str, bos: bool = True, eos: bool = True) -> float:
+    def score(self, text: Text, bos: bool = True, eos: bool = True) -> float:
         """The log10 probability of a text. Each line is a sentence; an empty text scores 0."""
+        if not (type(bos) is type(eos) is bool):
+            check(TextModel.score, (self, text, bos, eos), {})
         content = self.tokenizer.normalize(text).encode()
         if len(content) <= SHORT_BYTES:
             return self._score_short(content, bos, eos)
         return float(self._scores(content, bos, eos).totals()[LOG10_PROB, 0])
 
-    def full_scores(self, text: str, bos: bool = True, eos: bool = True) -> list[TokenScore]:
+    def full_scores(self, text: Text, bos: bool = True, eos: bool = True) -> list[TokenScore]:
         scores = self._scores(self.tokenizer.normalize(text).encode(), bos, eos)
         return list(map(TokenScore, *(column.tolist() for column in scores.by_token())))
 
-    def perplexity(self, text: str, bos: bool = True, eos: bool = True) -> float:
+    def perplexity(self, text: Text, bos: bool = True, eos: bool = True) -> float:
         """NaN for an empty text."""
         self.require_probabilities()
         totals = self._scores(self.tokenizer.normalize(text).encode(), bos, eos).totals()
@@ -120,13 +130,14 @@ class TextModel:
 
     def totals(self, texts: Texts, bos: bool = True, eos: bool = True) -> np.ndarray:
         """`Scores.totals`, with a column for each text."""
-        from ngramdb.text.buffers import as_texts, unpack
+        from ngramdb.text.batches import as_strings
+        from ngramdb.text.buffers import unpack
 
         def work(part: pa.Array) -> np.ndarray:
-            text, offsets = unpack(self.tokenizer.normalize_array(part))
+            text, offsets = unpack(tokenizer.normalize_array(part))
             return Scores(self.layout, self.layout.words.encode(text, offsets, bos, eos)).totals()
 
-        rows = as_texts(texts)
+        rows, tokenizer = as_strings(texts, self.tokenizer)
         offsets = unpack(rows)[1]
         if offsets[-1] - offsets[0] < 2 * TASK_BYTES:
             return work(rows)
@@ -259,7 +270,11 @@ class TextModel:
 
     def _context_tokens(self, context: Context) -> list[str]:
         """The tokens that the model conditions on: its last few, since the last boundary."""
-        tokens = self.tokenizer.split(context) if isinstance(context, str) else list(context)
+        tokens = (
+            self.tokenizer.split(context)
+            if isinstance(context, str)
+            else token_lists.checked(context, "The context")
+        )
         tokens = tokens[max(len(tokens) - self.order + 1, 0) :]
         for at in range(len(tokens) - 1, -1, -1):
             if tokens[at] in SPECIAL_WORDS[BOS:]:

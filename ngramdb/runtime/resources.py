@@ -32,7 +32,7 @@ Result = TypeVar("Result")
 class ResourceOptions(TypedDict, total=False):
     """Keyword arguments of `open`, `create` and every long operation."""
 
-    memory: int | str | None
+    memory: float | str | None
     """Bytes, or a size such as "2GB"."""
     threads: int | None
     """Tasks to run at once, here or on the executor."""

@@ -13,6 +13,7 @@ from ngramdb.runtime.arrays import to_arrow
 from ngramdb.sql.count_index import CountIndex
 from ngramdb.storage.records import State
 from ngramdb.text import buffers
+from ngramdb.text.batches import as_strings
 from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -22,7 +23,7 @@ OVERLAP_COLUMNS = ["ngrams", "seen", "longest_run", "longest_span"]
 def count_many(
     index: CountIndex, tokenizer: Tokenizer, state: State, ngrams: Iterable[str] | pa.Array
 ) -> np.ndarray:
-    texts = buffers.as_texts(ngrams)
+    texts, tokenizer = as_strings(ngrams, tokenizer)
     if tokenizer.splits_on_spaces:
         texts = replace(tokenizer, split_sentences=False).normalize_array(texts)
     else:  # a space at the end of a query counts, unlike one at the end of a sentence

@@ -42,7 +42,8 @@ def definitions(scans: Scans, info: Mapping[str, Any]) -> str:
 
 def plain_tokenizer(tokenizer: Tokenizer) -> str:
     """`tokens` and `pattern_tokens` for a DuckDB that cannot call the store's tokenizer."""
-    text = "lower(text)" if tokenizer.lowercase else "text"
+    text = "replace(replace(text, 'İ', 'i'), 'I', 'ı')" if tokenizer.lowers_dotless else "text"
+    text = f"lower({text})" if tokenizer.lowercase else text
     spaces = " \t\0\r\n"
     if tokenizer.name != "verbatim":
         text, spaces = f"nfc_normalize({text})", rules.WHITE_SPACE

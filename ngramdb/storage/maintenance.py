@@ -33,7 +33,11 @@ class Damage:
 
 
 def describe(state: State) -> dict[str, Any]:
-    rules = {name: value for name, value in asdict(state.rules).items() if name != "definition"}
+    rules = {
+        name: value
+        for name, value in asdict(state.rules).items()
+        if name not in ("definition", "revision")
+    }
     return {
         "order": state.order,
         "tokenizer": rules.pop("name"),

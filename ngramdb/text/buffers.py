@@ -1,14 +1,18 @@
 """Moving between blocks of lines and Arrow string arrays, without Python strings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.errors import OptionError
+from ngramdb.errors import ArgumentError
+from ngramdb.text import token_lists
 
+STRINGS = (pa.string(), pa.large_string(), pa.string_view())
+BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
 _TO_SPACES = bytes.maketrans(b"\t\0\r\n", b"    ")
 
 
@@ -38,13 +42,17 @@ def from_words(words: Sequence[str]) -> pa.LargeStringArray:
     return strings(b"".join(encoded), [0, *accumulate(map(len, encoded))])
 
 
-def as_texts(texts: Iterable[str] | pa.Array | pa.ChunkedArray) -> pa.LargeStringArray:
+def as_texts(texts: Any) -> pa.LargeStringArray:
     """Any strings as one large-string array, with nulls as empty."""
-    if isinstance(texts, str | bytes):
-        raise OptionError("Expected several texts, but got one. Put it in a list.")
-    if not isinstance(texts, pa.Array | pa.ChunkedArray):
-        texts = pa.array(texts, pa.large_string(), from_pandas=True)
+    if not isinstance(token_lists.several(texts), pa.Array | pa.ChunkedArray):
+        try:
+            texts = pa.array(texts, pa.large_string(), from_pandas=True)
+        except (pa.ArrowException, TypeError) as error:
+            raise ArgumentError(f"Each text must be a str: {error}.") from None
     if texts.type != pa.large_string():
+        kind = texts.type.value_type if pa.types.is_dictionary(texts.type) else texts.type
+        if kind not in (*STRINGS, *BINARIES, pa.null()):
+            raise ArgumentError(f"Each text must be a str, but the column holds {kind}.")
         texts = texts.cast(pa.large_string())
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()

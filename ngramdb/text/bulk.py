@@ -12,16 +12,36 @@ import pyarrow.compute as pc
 
 from ngramdb.text import buffers, rules
 
-_BOUNDARY = re.compile(b"</?[sS]>")  # lower case would turn <S> into one
-_UNUSUAL = r"[^\x00-\x0a\x0d-\x7f]|" + _BOUNDARY.pattern.decode()
+_MARKER = re.compile(b"<(?:/?[sS]|UNK)>")  # lower case would turn <S> into one
+_LONE_SPACE = f"(?:^|[ \t\n])[{rules.RARE_SPACES}]+[ \t\n]"
+_UNUSUAL = r"[^\x00-\x0a\x0d-\x7f]|" + _MARKER.pattern.decode()
 _SLICE_BYTES = 8 << 20
 _CACHED_BYTES = 1 << 18
 
 
 def is_plain(data: bytes) -> bool:
-    """Whether text is ASCII with nothing in it for `tidy` or `set_boundaries_apart`."""
-    has_boundary = b">" in data and _BOUNDARY.search(data)
-    return data.isascii() and not (has_boundary or b"\v" in data or b"\f" in data)
+    """Whether text is ASCII with nothing in it for `tidy` or the rules for markers."""
+    has_marker = b">" in data and _MARKER.search(data)
+    return data.isascii() and not (has_marker or b"\v" in data or b"\f" in data)
+
+
+def has_capital_unknown(data: bytes | memoryview) -> bool:
+    wanted = rules.CAPITAL_UNKNOWN.encode()
+    return any(b"<" in piece and wanted in piece for piece in _pieces(memoryview(data)))
+
+
+def has_lone_space(block: bytes) -> bool:
+    """Whether a rare space stands where a word would, as in a text of one-character symbols."""
+    if block.isascii():
+        return False
+    return bool(
+        pc.match_substring_regex(buffers.strings(block, [0, len(block)]), _LONE_SPACE)[0].as_py()
+    )
+
+
+def _pieces(data: memoryview) -> Iterator[bytes]:
+    """They fit the cache, and overlap so that none cuts a marker."""
+    return (bytes(data[i : i + _CACHED_BYTES + 4]) for i in range(0, len(data), _CACHED_BYTES))
 
 
 def prepare(
@@ -32,11 +52,8 @@ def prepare(
     every_row: bool,
 ) -> tuple[pa.LargeStringArray, bool]:
     """Apply `rule`, which does no more than lowercase a plain row, and say if it flagged any."""
-    data = buffers.content(texts)
-    # The pieces overlap, so that none cuts a marker.
-    pieces = (data[i : i + _CACHED_BYTES + 3] for i in range(0, len(data), _CACHED_BYTES))
     result = pc.ascii_lower(texts) if lowercase else texts
-    if not every_row and all(is_plain(bytes(piece)) for piece in pieces):
+    if not every_row and all(is_plain(piece) for piece in _pieces(buffers.content(texts))):
         return result, False
     chosen = pc.match_substring_regex(texts, "" if every_row else _UNUSUAL)
     before = texts.filter(chosen).to_pylist()

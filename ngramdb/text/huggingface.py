@@ -2,15 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from ngramdb.errors import MissingExtraError, OptionError
 from ngramdb.runtime.paths import user_path
+from ngramdb.text.huggingface_versions import in_first_format
 from ngramdb.text.rules import UNKNOWN, VISIBLE_SPACE
 
 _VISIBLE = str.maketrans({" ": VISIBLE_SPACE, "\t": "␉", "\0": "␀", "\n": "␊", "\r": "␍"})
+_VISIBLE_IN_WORDS = _VISIBLE | {0: "\0"}
+_BYTE_LEVEL_LETTERS = range(33, 324)
+_AFFIXES = ("continuing_subword_prefix", "end_of_word_suffix")
 # The library needs some hundred bytes a character, so a huge sentence is cut, before a space.
 _PIECE = re.compile(".{1,50000}[^ ]{0,50000}")
 
@@ -43,16 +48,25 @@ def load_definition(name: str) -> str:
     return json.dumps(definition, ensure_ascii=False)
 
 
+def _compiled(definition: dict[str, Any]) -> Any:
+    library = _library()
+    # Version 1 of the library encodes with a compiled copy; `transformers` still holds to 0.x.
+    if hasattr(library, "compile"):
+        return library.from_str(json.dumps(definition)).compile()
+    return library.from_str(json.dumps(in_first_format(definition)))
+
+
 class Subwords:
     """Encodes and decodes sentences. Separators inside a token are shown as visible characters."""
 
-    def __init__(self, definition: str) -> None:
-        tokenizer = _library().from_str(definition)
-        # Version 1 of the library encodes with a compiled copy; `transformers` still holds to 0.x.
-        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    def __init__(self, definition: str, spells_unknown: bool) -> None:
+        self._definition = json.loads(definition)
+        self._tokenizer, self._model = _compiled(self._definition), self._definition["model"]
         vocabulary = self._tokenizer.get_vocab()
         self._tokens = {id_: token.translate(_VISIBLE) for token, id_ in vocabulary.items()}
         self._ids = {token: id_ for id_, token in self._tokens.items()}
+        unknown = self._model.get("unk_id", vocabulary.get(self._model.get("unk_token")))
+        self._unknown = unknown if spells_unknown else None
 
     def encode(self, sentence: str) -> str:
         parts = (part.rstrip(" ") for part in sentence.split(UNKNOWN))
@@ -60,7 +74,53 @@ class Subwords:
 
     def _encode(self, text: str) -> str:
         ids = self._tokenizer.encode(text, add_special_tokens=False).ids
+        if self._unknown is not None and self._unknown in ids:
+            return " ".join(self._spelt(text, ids))
         return " ".join([self._tokens[id_] for id_ in ids])
+
+    def _spelt(self, text: str, ids: list[int]) -> Iterator[str]:
+        """The tokens, with each unknown one as the text between its neighbours.
+
+        Version 1 of the library gives no offsets, so the known tokens are found in the text.
+        """
+        model, words, at = self._model, self._words(text), 0
+        prefix, suffix = (model.get(affix) or "" for affix in _AFFIXES)
+        bare = [self._tokens[id_].removeprefix(prefix).removesuffix(suffix) for id_ in ids]
+        for id_, token, following in zip(ids, bare, [*bare[1:], "\0"], strict=True):
+            at += words.startswith("\0", at)
+            if id_ != self._unknown:
+                at += len(token) if words.startswith(token, at) else len(self._tokens[id_])
+                yield self._tokens[id_]
+                continue
+            start, at = at, max(words.find("\0", at), at)
+            if model["type"] == "BPE" and not model.get("fuse_unk"):
+                at = start + 1
+            elif model["type"] in ("BPE", "Unigram"):
+                at = found if (found := words.find(following, start + 1, at)) >= 0 else at
+            yield words[start:at].strip("\0") or "\ufffd"
+
+    def _words(self, text: str) -> str:
+        """The text as the model sees it, with a NUL after each word."""
+        speller, spellings = self._speller
+        ids = speller.encode(text, add_special_tokens=False).ids
+        return b"".join([spellings[id_] for id_ in ids]).decode().translate(_VISIBLE_IN_WORDS)
+
+    @cached_property
+    def _speller(self) -> tuple[Any, list[bytes]]:
+        """The same tokenizer with a model that only spells its input, and the bytes of each id."""
+        letters = [chr(code) + end for code in _BYTE_LEVEL_LETTERS for end in ("", "\0")]
+        tokens = [*(f"<0x{byte:02X}>" for byte in range(256)), *letters]
+        model = {"type": "BPE", "merges": [], "byte_fallback": True, "end_of_word_suffix": "\0"}
+        model |= {"byte_level": True} if self._model.get("byte_level") else {}
+        added = self._definition["added_tokens"]
+        changes = {
+            "model": model | {"vocab": {token: id_ for id_, token in enumerate(tokens)}},
+            "added_tokens": [token | {"id": id_} for id_, token in enumerate(added, len(tokens))],
+            "post_processor": None,
+        }
+        spellings = [bytes([byte]) for byte in range(256)]
+        spellings += map(str.encode, [*letters, *(f"{token['content']}\0" for token in added)])
+        return _compiled(self._definition | changes), spellings
 
     def decode(self, tokens: Iterable[str]) -> str:
         """Readable text. Tokens that the tokenizer lacks, such as markers, stay as they are."""

@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterator
 from ngramdb.errors import MissingExtraError, OptionError
 
 #: With NUL, the characters that have Unicode's White_Space property.
-_RARE_SPACES = "\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+RARE_SPACES = "\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
 )
-SPACES = " \t\0" + _RARE_SPACES
+SPACES = " \t\0" + RARE_SPACES
 WHITE_SPACE = SPACES + "\r\n"
 VISIBLE_SPACE = "▁"
 
 BOUNDARIES = ("<s>", "</s>")
 UNKNOWN = "<unk>"
+CAPITAL_UNKNOWN = "<UNK>"
 MARKERS = (*BOUNDARIES, UNKNOWN)
 
 #: Makes each word into one or more tokens with spaces between. A marker or an LF stays as it is.
@@ -23,13 +24,15 @@ WordRule = Callable[[list[str]], list[str]]
 #: How the other separators are rewritten so that a split on spaces gives words and line ends.
 SEPARATORS = (("\t", " "), ("\0", " "), ("\r", "\n"), ("\n", " \n "))
 
-_RARE_SPACE = re.compile(f"[{_RARE_SPACES}]")
+_RARE_SPACE = re.compile(f"[{RARE_SPACES}]")
 _LEADING_BOM = re.compile("(?<![^\r\n])\ufeff+")
 _BLANK_LINES = re.compile(f"\n(?:[{SPACES}]*+\n)++")
 _BOUNDARY = re.compile("(</?s>|[\r\n])")
 _LINE_END = re.compile("([\r\n])")
 _MARKER = re.compile(" *(</?s>|<unk>|[\r\n]) *")
 _GAP = re.compile("[ \t\0]{2,}|[\t\0]")
+_CAPITAL_UNKNOWN = re.compile("<UNK>(?<![^ \t\0\r\n]<UNK>)(?![^ \t\0\r\n])")
+_INNER_APOSTROPHE = re.compile(r"’(?:(?<=\S’)|(?=\S))")
 _SENTENCE_WINDOW = 1 << 14
 
 
@@ -51,22 +54,48 @@ def set_boundaries_apart(text: str) -> str:
     return text.replace("<s>", " <s> ").replace("</s>", " </s> ") if "<" in text else text
 
 
+def lower_unknown(text: str, within_words: bool) -> str:
+    """Kaldi's and SRILM's texts write the unknown word in capitals, and KenLM reads it so."""
+    if within_words:
+        return text.replace(CAPITAL_UNKNOWN, UNKNOWN)
+    return _CAPITAL_UNKNOWN.sub(UNKNOWN, text)
+
+
+def lower_dotless(text: str) -> str:
+    """Lower case for the alphabets in which I and İ are two letters."""
+    return text.replace("I\u0307", "i").replace("İ", "i").replace("I", "ı").lower()
+
+
+def plain_apostrophes(tokens: str) -> str:
+    """One that is a token of its own may be a quotation mark, and stays."""
+    return _INNER_APOSTROPHE.sub("'", tokens)
+
+
+def language_code(name: str) -> str:
+    """The language of a code such as de, deu or pt-BR."""
+    from icu4py.locale import Locale
+
+    if not re.fullmatch("[a-z]{2,3}([-_][a-z0-9]+)*", name.lower()):
+        raise OptionError(f"'{name}' is not a language code. Give one, as in `--language de`.")
+    return str(Locale(re.split("[-_]", name)[0]).language)
+
+
 def paragraphs(text: str) -> list[str]:
     """The runs of lines between blank lines."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return [part for part in _BLANK_LINES.split(f"\n\n{text}\n\n") if part]
 
 
-def split_sentences(text: str) -> str:
+def split_sentences(text: str, language: str | None = None) -> str:
     """Hard-wrapped paragraphs as a line for each sentence."""
     return "".join(
         f"{sentence}\n"
         for paragraph in paragraphs(text)
-        for sentence in _sentences(_GAP.sub(" ", paragraph.replace("\n", " ")))
+        for sentence in _sentences(_GAP.sub(" ", paragraph.replace("\n", " ")), language or "en")
     )
 
 
-def _sentences(paragraph: str) -> Iterator[str]:
+def _sentences(paragraph: str, language: str) -> Iterator[str]:
     from sentencex import segment
 
     # The library's time and memory grow with the paragraph, so it is shown a window at a time.
@@ -75,7 +104,7 @@ def _sentences(paragraph: str) -> Iterator[str]:
         window = paragraph[position : position + _SENTENCE_WINDOW]
         # Only the places of the cuts are taken from it, so no text can be lost.
         cut = 0
-        for sentence in segment("en", window)[:-1]:
+        for sentence in segment(language, window)[:-1]:
             if (found := window.find(sentence, cut)) >= 0:
                 cut = found + len(sentence)
                 yield paragraph[start : position + cut]
@@ -91,12 +120,13 @@ def rewrite_words(text: str, rule: WordRule) -> str:
     return " ".join(rule(text.split(" ")))
 
 
-def unicode_words(words: list[str]) -> list[str]:
+def unicode_words(words: list[str], language: str | None, apostrophes: bool) -> list[str]:
     """Each word cut at Unicode's word boundaries (UAX #29), by ICU."""
     from icu4py.breakers import WordBreaker
 
     # One call for all the words. There is always a boundary at CR, which no word contains.
-    text = " ".join(WordBreaker("\r".join(words), "en"))
+    text = " ".join(WordBreaker("\r".join(words), language or "en"))
+    text = plain_apostrophes(text) if apostrophes else text
     for marker in MARKERS:
         text = text.replace(" ".join(re.findall(r"\w+|.", marker)), f"{marker} ")
     return [word.strip(" ") for word in text.split("\r")]

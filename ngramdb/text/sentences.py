@@ -17,6 +17,7 @@ LONGEST_HISTORY = 127
 CACHED_WORDS = 500_000
 """A larger vocabulary misses the cache so often that it pays to read the text twice."""
 LOOKAHEAD_BYTES = 256
+_BOUNDARY_KEYS = tuple(np.uint64(int.from_bytes(marker)) for marker in (b"<s>", b"</s>"))
 
 
 @inline
@@ -90,3 +91,21 @@ def add_sentences(table: Any, size: int, text: Any, at: int, ids: Any, count: in
     return scan_sentences(
         table, size, True, source, at, len(text), False, True, ids, history, count
     )
+
+
+@kernel
+def count_inner_markers(text: Any) -> int:
+    """How many `<s>` and `</s>` of verbatim text have a word on either side within their line."""
+    source = pointer(text.ctypes.data, np.uint8)
+    at = count = waiting = 0
+    after_word = False
+    while at < len(text):
+        end, key = words.scan_word(source, at, len(text))
+        if key in _BOUNDARY_KEYS:
+            waiting += after_word
+        elif end > at:
+            count, waiting, after_word = count + waiting, 0, True
+        if end < len(text) and words.is_line_end(source[end]):
+            waiting, after_word = 0, False
+        at = end + 1
+    return count

@@ -3,7 +3,7 @@
 In verbatim form, runs of space, tab or NUL separate tokens, and LF or CR separates sentences.
 Text goes through three stages, of which a tokenizer may need only the first:
 
-1. prepare: NFC and plain spaces, sentence splitting, lower case, boundaries set apart;
+1. prepare: NFC and plain spaces, sentence splitting, lower case, markers;
 2. rewrite each word: Unicode word boundaries, stems;
 3. encode each sentence: characters, a Hugging Face tokenizer or a SentencePiece model.
 
@@ -13,18 +13,23 @@ Libraries are loaded on first use, so that commands that only split a query star
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ngramdb.errors import OptionError
-from ngramdb.text import huggingface, rules, sentencepiece
+from ngramdb.errors import ArgumentError, OptionError
+from ngramdb.runtime.arguments import described
+from ngramdb.text import huggingface, rules, sentencepiece, token_lists
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 NAMES = ("spaces", "verbatim", "words", "chars")
+REVISION = 2
+"""Since revision 2, `<UNK>` is the unknown word, `words` writes ’ within a word as ', and an
+unknown piece of a Hugging Face tokenizer keeps its spelling."""
+_DOTLESS = ("tr", "az", "crh", "gag")
 _LOADERS = {"hf": huggingface.load_definition, "sp": sentencepiece.load_definition}
 
 
@@ -37,6 +42,9 @@ class Tokenizer:
     stem: str | None = None
     split_sentences: bool = False
     definition: str | None = None
+    language: str | None = None
+    revision: int = 1
+    """Stores and models keep the rules that they were made with. The first saved no number."""
 
     @classmethod
     def from_options(
@@ -45,6 +53,7 @@ class Tokenizer:
         lowercase: bool | None = None,
         stem: str | None = None,
         split_sentences: bool | None = None,
+        language: str | None = None,
         default: str = "spaces",
     ) -> Tokenizer:
         """A tokenizer from a user's options, which are checked."""
@@ -59,18 +68,31 @@ class Tokenizer:
         if stem is not None:
             stem = stem.lower()
             rules.stems([], stem)  # fails if there is no such stemmer
-        return cls(name, bool(lowercase), stem, bool(split_sentences), definition)
+        code = None if language is None else rules.language_code(language)
+        return cls(name, bool(lowercase), stem, bool(split_sentences), definition, code, REVISION)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return type(self), astuple(self)  # without the cached properties
 
     @cached_property
     def splits_on_spaces(self) -> bool:
-        """Whether a long run without spaces may stay one token, and so needs a limit."""
+        """Whether a space only separates tokens, and is no part of one."""
         return self.name in ("spaces", "verbatim", "words")
 
-    def normalize(self, text: str) -> str:
-        """Text in verbatim form."""
+    @cached_property
+    def lowers_dotless(self) -> bool:
+        return self.lowercase and self.language in _DOTLESS
+
+    @property
+    def spelling(self) -> tuple[Any, ...]:
+        """Equal for tokenizers that give ordinary text the same words."""
+        name = "spaces" if self.name == "verbatim" else self.name
+        return self.definition or name, self.lowercase, self.stem, self.lowers_dotless
+
+    def normalize(self, text: str | Sequence[str]) -> str:
+        """Text, or the tokens of a sentence, in verbatim form."""
+        if not isinstance(text, str):
+            return self.for_tokens.normalize(self.token_line(text, "The text"))
         if (
             self._keeps_ascii
             and text.isascii()
@@ -84,10 +106,10 @@ class Tokenizer:
         from ngramdb.text import buffers, bulk
 
         changed = False
-        if self.split_sentences:
+        if self._prepares_every_row:
             text, changed = self._prepare(block.decode())
             block = text.encode()
-        elif self._tidies or self.lowercase:
+        elif self._needs_preparing(block):
             block, changed = bulk.prepare_block(block, self._prepare, lowercase=self.lowercase)
         if self._rewrites_words:
             block = bulk.rewrite_block_words(block, self._word_rule)
@@ -107,16 +129,33 @@ class Tokenizer:
         texts = buffers.as_texts(texts)
         if len(texts) == 0:
             return texts
-        if self._tidies or self.lowercase or self.split_sentences:
+        if self._prepares_every_row or self._needs_preparing(buffers.content(texts)):
             texts, _ = bulk.prepare(
-                texts, self._prepare, lowercase=self.lowercase, every_row=self.split_sentences
+                texts, self._prepare, lowercase=self.lowercase, every_row=self._prepares_every_row
             )
         if self._rewrites_words:
             texts = bulk.rewrite_words(texts, self._word_rule)
         return texts if self.splits_on_spaces else self._encode_rows(texts)
 
+    def token_line(self, tokens: Any, name: str) -> str:
+        """A list of tokens as a line for `for_tokens`. Messages call the list `name`."""
+        line = token_lists.as_line(
+            tokens, name, " " if self.splits_on_spaces else rules.VISIBLE_SPACE
+        )
+        return rules.plain_apostrophes(line) if self._folds_apostrophes else line
+
+    @cached_property
+    def for_tokens(self) -> Tokenizer:
+        """The rules for text that is tokens already: they are respelt, but not cut up."""
+        if self.definition:
+            return Tokenizer("verbatim", revision=self.revision)
+        name = "verbatim" if self.name == "verbatim" else "spaces"
+        return replace(self, name=name, split_sentences=False)
+
     def split(self, text: str) -> list[str]:
         """The tokens of a query or a context, markers included. It is not split into sentences."""
+        if not isinstance(text, str):
+            raise ArgumentError(f"A word or a query must be a str, not {described(text)}.")
         text, _ = self._prepare(text, is_query=True)
         return rules.tokens(self._finish(text, is_query=True))
 
@@ -128,11 +167,18 @@ class Tokenizer:
 
     def fold(self, word: str) -> str:
         """Part of a word as it would be stored: in NFC and lower case, if those apply."""
-        return word if self.definition else self._fold(word)  # `Ġ` is a space, and no capital
+        if self.definition:  # `Ġ` is a space, and no capital
+            return word
+        word = rules.plain_apostrophes(word) if self._folds_apostrophes else word
+        return self._fold(self._lower_unknown(word, within_words=False))
+
+    def _lower_unknown(self, text: str, within_words: bool) -> str:
+        is_known = self.revision < 2 or self._is_sentencepiece or rules.CAPITAL_UNKNOWN not in text
+        return text if is_known else rules.lower_unknown(text, within_words)
 
     def _fold(self, word: str) -> str:
         if self.lowercase:
-            word = word.lower()
+            word = rules.lower_dotless(word) if self.lowers_dotless else word.lower()
         return unicodedata.normalize("NFC", word) if self._tidies else word
 
     def describe(self) -> str:
@@ -141,6 +187,7 @@ class Tokenizer:
             "lowercase": self.lowercase,
             f"stem {self.stem}": self.stem,
             "split sentences": self.split_sentences,
+            f"language {self.language}": self.language,
         }
         return ", ".join([self.name, *(option for option, on in options.items() if on)])
 
@@ -150,7 +197,15 @@ class Tokenizer:
 
     @cached_property
     def _keeps_ascii(self) -> bool:
-        return self.splits_on_spaces and not (self._rewrites_words or self.split_sentences)
+        return self.splits_on_spaces and not (self._rewrites_words or self._prepares_every_row)
+
+    @cached_property
+    def _prepares_every_row(self) -> bool:
+        return self.split_sentences or self.lowers_dotless
+
+    @cached_property
+    def _folds_apostrophes(self) -> bool:
+        return self.name == "words" and self.revision >= 2
 
     @cached_property
     def _is_sentencepiece(self) -> bool:
@@ -163,16 +218,23 @@ class Tokenizer:
 
     @cached_property
     def _subwords(self) -> Any:
-        kind = sentencepiece.Pieces if self._is_sentencepiece else huggingface.Subwords
-        return kind(self.definition or "")
+        if self._is_sentencepiece:
+            return sentencepiece.Pieces(self.definition or "")
+        return huggingface.Subwords(self.definition or "", spells_unknown=self.revision >= 2)
+
+    def _needs_preparing(self, data: bytes | memoryview) -> bool:
+        from ngramdb.text import bulk
+
+        return self._tidies or self.lowercase or bulk.has_capital_unknown(data)
 
     def _prepare(self, text: str, is_query: bool = False) -> tuple[str, bool]:
         text, changed = rules.tidy(text) if self._tidies else (text, False)
         if self.split_sentences and not is_query:  # before lower case, as capitals are a clue
-            text = rules.split_sentences(text)
+            text = rules.split_sentences(text, self.language)
         if self.lowercase:
             text = self._fold(text)
-        return rules.set_boundaries_apart(text) if self._tidies else text, changed
+        text = rules.set_boundaries_apart(text) if self._tidies else text
+        return self._lower_unknown(text, self.name not in ("spaces", "verbatim")), changed
 
     def _finish(self, text: str, is_query: bool = False) -> str:
         if self._rewrites_words:
@@ -181,7 +243,7 @@ class Tokenizer:
 
     def _word_rule(self, words: list[str]) -> list[str]:
         if self.name == "words":
-            words = rules.unicode_words(words)
+            words = rules.unicode_words(words, self.language, self._folds_apostrophes)
         return rules.stems(words, self.stem) if self.stem else words
 
     def _encode(self, text: str, is_query: bool = False) -> str:

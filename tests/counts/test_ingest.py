@@ -132,8 +132,8 @@ def test_an_empty_shard_in_a_folder_is_left_out(tmp_path, caplog):
     [
         ("one text", OptionError, "Put it in a list"),
         (["", " <s> </s>"], InputError, "empty"),
-        (["a", None], InputError, "Text 2 is NoneType"),
-        (["a", "b \udc80"], InputError, "number 2"),
+        (["a", None], OptionError, "Text 2 must be a str or a list of tokens, not None"),
+        (["a", "b \udc80"], InputError, "Text 2 has half"),
     ],
 )
 def test_bad_texts_are_refused(make_store, texts, error, message):

@@ -49,7 +49,7 @@ def hf(tmp_path_factory):
         ("spaces", {"lowercase": True}, "ÉTÉ ΟΔΟΣ <UNK>", ["été οδος <unk>"]),
         ("spaces", {"stem": "English"}, "<s>cats running</s>", ["<s> cat run </s>"]),
         ("verbatim", {}, "<s>e\u0301\xa0b\tc", ["<s>e\u0301\xa0b c"]),
-        ("words", {}, '"Don’t," he said: 3.14!', ['" Don’t , " he said : 3.14 !']),
+        ("words", {}, '"Don’t," he said: 3.14!', ['" Don\'t , " he said : 3.14 !']),
         ("words", {}, "<s>(<unk>) < unk ></s>", ["<s> ( <unk> ) < unk > </s>"]),
         ("words", {}, "हिन्दी भाषा। 我喜欢北京。", ["हिन्दी भाषा । 我 喜欢 北京 。"]),
         ("words", {"stem": "english", "lowercase": True}, "Cats, dogs.", ["cat , dog ."]),
@@ -68,6 +68,7 @@ def test_rules(name, options, text, expected):
 
 PIECES = [
     *["the", "Cats", "Mr.", "don't", "3.5", ". ", "?", '"', "<", "s>", "<S>", *rules.MARKERS],
+    *["<UNK>", "it’s", "I"],
     *[" ", " ", " ", "\t", "\0", "\n", "\n\n", "\r", "\f", "\xa0", "\u2003", "\ufeff", "▁"],
     *["é", "e\u0301", "\u0301", "İ", "Σ", "語", "สวัสดี", "👩\u200d👧"],
 ]

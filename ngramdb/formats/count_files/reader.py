@@ -186,7 +186,7 @@ def _folded(text: bytes, tokenizer: Tokenizer) -> bytes:
     """The words are tokens already, so only their spelling follows the store's rules."""
     if tokenizer.definition:  # the rules apply before a subword is spelt
         return text
-    if text.isascii() and not tokenizer.lowercase:
+    if text.isascii() and not tokenizer.lowercase and b"<UNK>" not in text:
         return text
     return tokenizer.fold(text.decode()).encode()
 
