@@ -12,6 +12,7 @@ _FLAGS = (
     "allow-duplicates",
     "allow-unk",
     "lowercase",
+    "no-header",
     "skip-bad-records",
     "sorted",
     "compact",

@@ -40,7 +40,7 @@ def batches(shards: list[Path], size: int) -> Iterator[list[Path]]:
 
 def has_text(shard: Path, options: ReadOptions) -> bool:
     """`ingest` refuses an empty file that it is given by name, but a crawl may well have some."""
-    blocks = Reader(shard, options, limit_words=False).blocks()
+    blocks = Reader(shard, options).blocks()
     return any(block.strip() for block in blocks)
 
 

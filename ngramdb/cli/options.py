@@ -77,13 +77,19 @@ Prune = Annotated[
 
 class Reading(Group):
     field: Annotated[
-        str | None, Option(help="The field that holds the text, in rows with several.")
+        str | None,
+        Option(help="The field that holds the text: a name, a.b if nested, or a column's number."),
     ] = None
     encoding: Encoding = "utf-8"
     format: Annotated[
         str | None,
-        Option(help="text, jsonl, parquet, csv or tsv, where the extension does not say."),
+        Option(
+            help="text, jsonl, parquet, csv, tsv, conllu, wet or kaldi, whatever the extension."
+        ),
     ] = None
+    no_header: Annotated[
+        bool, Option("--no-header", help="The first row of a table is a record.")
+    ] = False
     skip_bad_records: SkipBadRecords = False
 
 

@@ -20,7 +20,7 @@ from ngramdb.files.jsonl import Objects
 from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.files.outputs import check_output, open_output
 from ngramdb.files.readers import Reader
-from ngramdb.files.source import Records
+from ngramdb.files.source import Originals, Records
 from ngramdb.runtime.arguments import checked
 from ngramdb.runtime.paths import AnyPath, Paths, user_path
 from ngramdb.text import buffers, rules
@@ -154,9 +154,12 @@ def _deal(
     first, sizes = next(placed), [0] * len(files)
     columns = first.records.fields.schema
     with ExitStack() as stack:
-        outputs = [_open_part(stack, file, format, columns, line_end) for file in files]
+        outputs = [
+            _open_part(stack, file, format, columns, line_end, first.reader.has_header)
+            for file in files
+        ]
         for reader, records, places in chain([first], placed):
-            if records.fields.schema != columns:
+            if format != "text" and records.fields.schema != columns:
                 raise InputError(
                     f"{display_name(reader.path)} has other columns than "
                     f"{display_name(first.reader.path)}. {_ONE_BY_ONE}"
@@ -170,7 +173,7 @@ def _deal(
 
 
 def _open_part(
-    stack: ExitStack, path: Path, format: str, columns: pa.Schema, line_end: str
+    stack: ExitStack, path: Path, format: str, columns: pa.Schema, line_end: str, header: bool
 ) -> Callable[[Records, np.ndarray], None]:
     """A function that writes the records that a mask chooses, as they were read."""
     file = stack.enter_context(open_output(path))
@@ -178,11 +181,13 @@ def _open_part(
         write_rows = stack.enter_context(writers.parquet_writer(file, columns))
     elif format in ("csv", "tsv"):
         delimiter = "," if format == "csv" else "\t"
-        write_rows = writers.csv_writer(file, columns.names, delimiter, guard=False)
+        write_rows = writers.csv_writer(file, columns.names, delimiter, guard=False, header=header)
 
     def write(records: Records, chosen: np.ndarray) -> None:
         if format == "text":
             file.write(buffers.join_lines(records.texts.filter(chosen), line_end))
+        elif isinstance(records, Originals):
+            file.write(buffers.content(records.written.filter(chosen)))
         elif isinstance(records, Objects):
             file.writelines(compress(io.BytesIO(records.block), chosen.tolist()))
         else:

@@ -19,12 +19,7 @@ class Corpus:
         self.named = set(map(user_path, given))
         self._options = options
         self.readers = [
-            Reader(
-                path,
-                options,
-                split_sentences=tokenizer.split_sentences,
-                limit_words=tokenizer.splits_on_spaces,
-            )
+            Reader(path, options, split_sentences=tokenizer.split_sentences)
             for path in expand(given)
         ]
 

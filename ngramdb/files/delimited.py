@@ -1,107 +1,98 @@
-"""CSV and TSV files with a header. Every cell stays text."""
+"""CSV and TSV files. Every cell stays text."""
 
 import csv
-import statistics
+import io
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ngramdb.errors import log
+from ngramdb.files import table_layout
 from ngramdb.files.options import MAX_RECORD_BYTES
-from ngramdb.files.source import BLOCK_BYTES, Records, Source
+from ngramdb.files.source import Records, Source
+from ngramdb.files.table_layout import NO_DELIMITER, Layout
+from ngramdb.runtime.arrays import to_arrow
+from ngramdb.text import buffers
 
-_DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
-_NO_DELIMITER = "\ud800"  # cannot occur in decoded text
 _HEAD_LINES = 30
 _QUOTING = 'Put a cell in quotes if it has a delimiter or a quote, and write that quote as ""'
 
 
 def records(source: Source, format: str, keep_fields: bool) -> Iterator[Records]:
     csv.field_size_limit(MAX_RECORD_BYTES)
-    # Bad bytes are kept for now: the record to reject may span several lines.
-    lines: Iterator[str] = (
-        line.decode(errors="surrogateescape")
-        for _, block in source.line_blocks()
-        for line in block.splitlines(keepends=True)
-    )
-    head = list(islice(lines, _HEAD_LINES))
-    while head and not any(line.strip() for line in head) and (line := next(lines, None)):
-        head.append(line)
-    if not any(line.strip() for line in head):
+    blocks = (block for _, block in source.line_blocks())
+    start = b""
+    while (buffers.count_lines(start) < _HEAD_LINES or not start.strip()) and (
+        block := next(blocks, b"")
+    ):
+        start += block
+    if not start.strip():
         return
-    start, delimiter = _find_header(source, head, _DELIMITERS[format])
-    if source.decode(head[start].encode(errors="surrogateescape"), f"line {start + 1}") is None:
-        head[start] = head[start].encode(errors="replace").decode()
-    names = _cells(head[start], delimiter)
-    column = names.index(source.choose_field(names, [name for name in names if name.strip()]))
-    if len(names) == 1:
-        delimiter = _NO_DELIMITER
-        if source.options.field is None and len(names[0].split()) > 1:
-            log.warning(
-                "%s: %r was taken as the header, not as text. Without one, give `--format text`.",
-                source.name,
-                names[0][:60],
-            )
-    rows = _rows(chain(head[start + 1 :], lines), start + 2, delimiter, len(names), format == "tsv")
-
-    batch: list[list[str]] = []
-    size = 0
-    for number, raw, cells in rows:
-        if _is_record(source, f"line {number}", raw, cells, len(names), column):
-            batch.append(cells)
-            size += len(raw) + 50 * len(cells)
-        if size >= BLOCK_BYTES:
-            yield _as_records(batch, names, column, keep_fields)
-            batch, size = [], 0
-    if batch:
-        yield _as_records(batch, names, column, keep_fields)
+    blank = start.count(b"\n", 0, len(start) - len(start.lstrip()))
+    head = list(map(_decoded, islice(io.BytesIO(start), blank + _HEAD_LINES)))
+    layout = table_layout.find(source, head, format)
+    number, width = layout.first_row + 1, len(layout.names)
+    quotes_optional = format == "tsv" or layout.delimiter == "|"
+    for block in filter(None, chain([start.split(b"\n", layout.first_row)[-1]], blocks)):
+        if (columns := _columns_by_arrow(block, layout)) is not None:
+            number += len(columns[0])
+        else:
+            rows = []
+            for size, raw, cells in _rows(block, blocks, layout.delimiter, width, quotes_optional):
+                if _is_record(source, f"line {number}", raw, cells, width, layout.column):
+                    rows.append(cells)
+                number += size
+            columns = [
+                pa.array([row[at] for row in rows], pa.large_string())
+                if keep_fields or at == layout.column
+                else None
+                for at in range(width)
+            ]
+        kept = pa.Table.from_arrays(*((columns, layout.names) if keep_fields else ([], [])))
+        yield Records(columns[layout.column], kept)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line.rstrip("\n")], delimiter=delimiter, skipinitialspace=True), [])
+def _decoded(line: bytes) -> str:
+    """Bad bytes are kept for now: the record to reject may span several lines."""
+    return line.decode(errors="surrogateescape")
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _find_header(source: Source, head: list[str], delimiters: str) -> tuple[int, str]:
-    """The index of the header among the first lines, and its delimiter.
-
-    The header names the wanted field. A title above it is narrower, or ends in an empty row.
-    """
-    tables = {d: [_cells(line, d) for line in head] for d in delimiters}
-    for index in range(len(head)):
-        for delimiter, rows in tables.items():
-            above = max(map(_filled, rows[:index]), default=0)
-            set_off = above < max(2, _filled(rows[index])) or not _filled(rows[index - 1])
-            if set_off and source.fields_like_wanted(rows[index]):
-                return index, delimiter
-    # Otherwise it is the first row of the usual width, whose names the message will list.
-    widths = {d: statistics.median_low(len(r) for r in rows if r) for d, rows in tables.items()}
-    delimiter = max(widths, key=widths.__getitem__)
-    rows, least = tables[delimiter], min(2, widths[delimiter])
-    return next((i for i, row in enumerate(rows) if _filled(row) >= least), 0), delimiter
+def _columns_by_arrow(block: bytes, layout: Layout) -> list[pa.Array] | None:
+    """The columns of a block, or None if some line needs a closer look."""
+    if layout.delimiter == NO_DELIMITER or not buffers.is_utf8(block):
+        return None
+    rows, width = pc.split_pattern(buffers.split_lines(block), layout.delimiter), len(layout.names)
+    if np.any(np.diff(np.from_dlpack(rows.offsets)) != width):
+        return None
+    cells = rows.values
+    is_filled = np.diff(buffers.unpack(pc.utf8_ltrim_whitespace(cells))[1]) > 0
+    if pc.any(pc.starts_with(cells, '"')).as_py() or not is_filled.reshape(-1, width).any(1).all():
+        return None
+    return [cells.take(to_arrow(np.arange(at, len(cells), width))) for at in range(width)]
 
 
 def _rows(
-    lines: Iterator[str], number: int, delimiter: str, width: int, quotes_optional: bool
+    block: bytes, later: Iterator[bytes], delimiter: str, width: int, quotes_optional: bool
 ) -> Iterator[tuple[int, str, list[str]]]:
-    """Each row's line number, its text as written, and its cells: none if its quotes are wrong.
+    """Each row's line count, its raw text, and its cells: none if its quotes are wrong.
 
     Many TSV files quote nothing, so there a quote is plain text unless it encloses a cell.
+    A cell may go on into the `later` blocks.
     """
     taken: list[str] = []
-    returned: deque[str] = deque()
+    returned = deque(map(_decoded, io.BytesIO(block)))
 
     def take() -> str | None:
-        if line := returned.popleft() if returned else next(lines, None):
+        if not returned:
+            returned.extend(map(_decoded, io.BytesIO(next(later, b""))))
+        if line := returned.popleft() if returned else None:
             taken.append(line)
         return line
 
-    while line := take():
+    while returned and (line := take()):
         cells = line[:-1].split(delimiter)
         if '"' in line:
             try:
@@ -119,8 +110,7 @@ def _rows(
                 cells = cells if quotes_optional else []
             else:
                 cells = quoted
-        yield number, "".join(taken), cells
-        number += len(taken)
+        yield len(taken), "".join(taken), cells
         taken.clear()
 
 
@@ -136,16 +126,9 @@ def _is_record(
     if not any(map(str.strip, cells)) and (width > 1 or '"' not in raw):
         return False
     if len(cells) <= column or any(map(str.strip, cells[width:])):
-        source.reject(place, f"the header has {width} cells and this row {len(cells)}", _QUOTING)
+        others = "other rows have" if source.options.no_header else "the header has"
+        source.reject(place, f"{others} {width} cells and this row {len(cells)}", _QUOTING)
         return False
     cells[width:] = []
     cells += [""] * (width - len(cells))  # some programs leave out empty cells at the end
-    return source.accepts(cells[column], place)
-
-
-def _as_records(rows: list[list[str]], names: list[str], column: int, keep_fields: bool) -> Records:
-    texts = pa.array([row[column] for row in rows], pa.large_string())
-    if not keep_fields:
-        return Records(texts, pa.table({}))
-    columns = [pa.array(cells, pa.large_string()) for cells in zip(*rows, strict=True)]
-    return Records(texts, pa.table(columns, names=names))
+    return True

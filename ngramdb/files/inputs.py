@@ -28,6 +28,9 @@ _FORMATS = {
     ".pq": "parquet",
     ".csv": "csv",
     ".tsv": "tsv",
+    ".conllu": "conllu",
+    ".wet": "wet",
+    ".kaldi": "kaldi",
 }
 
 

@@ -1,31 +1,32 @@
-"""JSON Lines: one object a line. Arrow reads regular blocks; Python reads the others."""
+"""JSON objects, one a line or in an array. Arrow reads regular blocks; Python reads the others."""
 
-import io
+import codecs
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
 
 from ngramdb.errors import InputError
+from ngramdb.files import fields, nested
+from ngramdb.files.inputs import extension_of
+from ngramdb.files.json_columns import read, table
+from ngramdb.files.json_text import whole
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.source import Records, Source
+from ngramdb.runtime.arrays import to_arrow
 from ngramdb.text import buffers
 
 Row = dict[str, Any]
 _SAMPLE_ROWS = 100
-_FLAT_TYPES = {
-    str: pa.string(),
-    int: pa.int64(),
-    float: pa.float64(),
-    bool: pa.bool_(),
-    type(None): pa.null(),
-}
+_START_BYTES = 64
+_NOT_LINES = re.compile(rb"\s*(\[\s*[{\]]|\{ *\n)")
 
 
 class Objects(Records):
@@ -36,16 +37,21 @@ class Objects(Records):
 
 
 def records(source: Source, keep_fields: bool) -> Iterator[Objects]:
-    field = None
-    for first, block in source.line_blocks():
-        if field is None and (field := _choose_field(source, block)) is None:
-            list(parse_objects(source, first, block))  # rejects whatever is not blank
-            continue
-        if (texts := _texts_by_arrow(source, block, field)) is None:
+    reader = None
+    for numbers, block in numbered_blocks(source):
+        if reader is None:
+            # A copy, so that it counts no bad records.
+            lenient = replace(source, options=ReadOptions(skip_bad_records=True))
+            sample = islice(parse_objects(lenient, numbers, block), _SAMPLE_ROWS)
+            if not (rows := [row for *_, row in sample]):
+                list(parse_objects(source, numbers, block))  # rejects whatever is not blank
+                continue
+            reader = _FieldReader(source, rows)
+        if (texts := reader.texts(block)) is None:
             good = [
-                (line, row[field] or "")
-                for place, line, row in parse_objects(source, first, block)
-                if _has_text(source, row, field, place)
+                (line, text)
+                for place, line, row in parse_objects(source, numbers, block)
+                if (text := reader.text(row, place)) is not None
             ]
             block = "".join(f"{line}\n" for line, _ in good).encode()
             texts = buffers.from_words([text for _, text in good])
@@ -54,85 +60,88 @@ def records(source: Source, keep_fields: bool) -> Iterator[Objects]:
         yield batch
 
 
-def table(block: bytes) -> pa.Table:
-    """A column for each key of an `Objects.block`, with null where a row lacks the key."""
-    try:
-        if (flat := _flat_table(block)) is not None:
-            return flat
-        rows = json.loads(b"[%b]" % block[:-1].replace(b"\n", b","))
-        names = list(dict.fromkeys(name for row in rows for name in row))
-        return pa.Table.from_arrays(
-            [_column([row.get(name) for row in rows]) for name in names],
-            [name.encode(errors="backslashreplace").decode() for name in names],
-        )
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"A JSON value does not fit in a column ({error}). Remove it, or write JSON Lines."
-        ) from None
+def numbered_blocks(source: Source) -> Iterator[tuple[Iterable[int], bytes]]:
+    """Blocks with a value on each line, and the number of each value's line in the file."""
+    chunks, start = source.text_chunks(), b""
+    while len(start.strip()) < _START_BYTES and (chunk := next(chunks, None)) is not None:
+        start += chunk
+    start = start.removeprefix(codecs.BOM_UTF8)
+    is_array = extension_of(source.path) == ".json" and start.lstrip().startswith(b"[")
+    if is_array or _NOT_LINES.match(start):
+        from ngramdb.files import json_arrays
+
+        return json_arrays.blocks(source, chain([start], chunks))
+    blocks = source.line_blocks(chain([start], chunks))
+    return ((range(first, first + len(block)), block) for first, block in blocks)
 
 
-def _choose_field(source: Source, block: bytes) -> str | None:
-    """The field to read, judged by the first rows; None if the block has no objects."""
-    # A copy, so that it counts no bad records.
-    lenient = replace(source, options=ReadOptions(skip_bad_records=True))
-    rows = [row for *_, row in islice(parse_objects(lenient, 1, block), _SAMPLE_ROWS)]
-    if not rows:
-        return None
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    textual = [name for name in names if any(isinstance(row.get(name), str) for row in rows)]
-    return source.choose_field(names, textual)
+class _FieldReader:
+    """Reads the field that the first rows suggest."""
 
+    def __init__(self, source: Source, rows: list[Row]) -> None:
+        self._source = source
+        self._field = field = fields.choose(source, fields.of_rows(rows))
+        self._is_guess = not fields.like_wanted(source, [field.name])
+        self._types = {field.keys[0]: nested.arrow_type(field.steps[1:])}
+        if self._is_guess:  # with every type known, Arrow stops at a field that is new
+            with suppress(pa.ArrowException, OverflowError, UnicodeError):
+                self._types = {child.name: child.type for child in pa.infer_type(rows)}
 
-def _read(block: bytes, types: dict[str, pa.DataType], other_fields: str) -> pa.Table:
-    return pyarrow.json.read_json(
-        pa.BufferReader(block),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
-        pyarrow.json.ParseOptions(pa.schema(types), unexpected_field_behavior=other_fields),
-    )
-
-
-def _texts_by_arrow(source: Source, block: bytes, field: str) -> pa.LargeStringArray | None:
-    """The texts of a block, or None if some line needs a closer look."""
-    letters, bounds = buffers.unpack(buffers.lines_with_ends(block))
-    # Arrow does not hold objects to one a line. No object can go on from a `}` to a `{`.
-    braced = np.all((letters[bounds[:-1]] == ord("{")) & (letters[bounds[1:] - 2] == ord("}")))
-    if not braced or not buffers.is_utf8(block):
-        return None
-    try:
-        column = _read(block, {field: pa.large_string()}, "ignore")[0]
-        # Arrow gives null for a missing field too.
-        if len(column) != len(bounds) - 1 or any(
-            field not in json.loads(block[bounds[row] : bounds[row + 1]])
-            for row in pc.indices_nonzero(column.is_null()).to_pylist()
-        ):
+    def texts(self, block: bytes) -> pa.LargeStringArray | None:
+        """The texts of a block, or None if some line needs a closer look."""
+        letters, bounds = buffers.unpack(buffers.lines_with_ends(block))
+        # Arrow does not hold objects to one a line. No object can go on from a `}` to a `{`.
+        braced = (letters[bounds[:-1]] == ord("{")) & (letters[bounds[1:] - 2] == ord("}"))
+        if not braced.all() or not buffers.is_utf8(block):
             return None
-    except (pa.ArrowException, ValueError, RecursionError):
-        return None
-    texts = buffers.as_texts(column)
-    return texts if source.is_sound(bytes(buffers.content(texts))) else None
-
-
-def _flat_table(block: bytes) -> pa.Table | None:
-    """The columns by Arrow, if the first rows show every key and each has one simple type."""
-    types: dict[str, pa.DataType] = {}
-    for row in map(json.loads, islice(io.BytesIO(block), _SAMPLE_ROWS)):
-        for name, value in row.items():
-            if type(value) not in _FLAT_TYPES:
+        (name, *keys), line_end = self._field.keys, self._source.line_end
+        try:
+            column = read(block, self._types, "error" if self._is_guess else "ignore")[name]
+            found = nested.texts_of(whole(column), keys, line_end)
+            texts = buffers.as_texts(found)
+            if len(texts) != len(braced) or not buffers.is_utf8(bytes(buffers.content(texts))):
                 return None
-            if value is not None or name not in types:
-                types[name] = _FLAT_TYPES[type(value)]
-    try:
-        columns = _read(block, types, "error")
-        columns.validate(full=True)
-    except (pa.ArrowException, UnicodeError):
+            # Arrow gives null for a missing field too, which in a list leaves no text.
+            unsure = to_arrow(np.diff(buffers.unpack(texts)[1]) == 0) if keys else found.is_null()
+            for row in pc.indices_nonzero(unsure).to_pylist():
+                nested.text_of(json.loads(block[bounds[row] : bounds[row + 1]]), [name, *keys], "")
+        except (pa.ArrowException, ValueError, RecursionError, nested.Missing, nested.NotText):
+            return None
+        return texts
+
+    def text(self, row: Row, place: str) -> str | None:
+        """The text of a row, or None if it was rejected."""
+        source, name = self._source, self._field.name
+        try:
+            text = nested.text_of(row, self._field.keys, source.line_end) or ""
+        except nested.Missing as others:
+            cause = f"there is no field '{name}', only {others}"
+        except nested.NotText as value:
+            cause = f"the field '{name}' holds {value}, which is not text"
+        except RecursionError:
+            cause = f"the field '{name}' is nested too deeply"
+        else:
+            if self._is_guess:
+                self._require_only_text(row, place)
+            if _is_unicode(text):
+                return text
+            cause = f"the field '{name}' has half of a surrogate pair"
+        source.reject(place, cause, "Correct the line, choose another field with `--field`")
         return None
-    # A whole number among fractions may have been an integer, perhaps with more digits.
-    floats = (column for column in columns.itercolumns() if column.type == pa.float64())
-    return None if any(pc.any(pc.equal(c, pc.floor(c))).as_py() for c in floats) else columns
+
+    def _require_only_text(self, row: Row, place: str) -> None:
+        others = [f for f in fields.of_rows([row]) if f.is_text and f.keys != self._field.keys]
+        if others:
+            raise InputError(
+                f"{self._source.name}, {place}: '{others[0].name}' holds text too, so it is not "
+                f"clear which field to read. {fields.choices([self._field, *others])}"
+            )
 
 
-def parse_objects(source: Source, first: int, block: bytes) -> Iterator[tuple[str, str, Row]]:
-    for number, data in enumerate(block.splitlines(), first):
+def parse_objects(
+    source: Source, numbers: Iterable[int], block: bytes
+) -> Iterator[tuple[str, str, Row]]:
+    for number, data in zip(numbers, block.splitlines(), strict=False):
         place = f"line {number}"
         line = source.decode(data, place)
         # Concatenated files leave a byte-order mark in the middle.
@@ -147,40 +156,8 @@ def parse_objects(source: Source, first: int, block: bytes) -> Iterator[tuple[st
                 yield place, line, row
                 continue
             cause = "not a JSON object"
-        source.reject(place, cause, "Write one whole object on each line")
-
-
-def _has_text(source: Source, row: Row, field: str, place: str) -> bool:
-    text = row.get(field)
-    if field not in row:
-        cause = (
-            f"there is no field '{field}', only {', '.join(map(repr, row)) or 'an empty object'}"
-        )
-    elif text is None:
-        return True
-    elif not isinstance(text, str):
-        cause = f"the field '{field}' holds {json.dumps(text)[:40]}, which is not text"
-    elif not _is_unicode(text):
-        cause = f"the field '{field}' has half of a surrogate pair"
-    else:
-        return source.accepts(text, place)
-    source.reject(place, cause, "Correct the line, choose another field with `--field`")
-    return False
+        source.reject(place, cause, "Write one whole object on each line, or an array of objects")
 
 
 def _is_unicode(text: str) -> bool:
     return text.isascii() or buffers.is_utf8(text.encode(errors="surrogatepass"))
-
-
-def _column(values: list[Any]) -> pa.Array:
-    """A typed column if that keeps every value exactly; otherwise one of JSON text."""
-    kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) <= 1:
-        try:
-            column = pa.array(values)
-            # Arrow gives nested values the union of their keys, and widens their numbers.
-            if not kinds & {list, dict} or repr(column.to_pylist()) == repr(values):
-                return column
-        except (pa.ArrowException, OverflowError, UnicodeError):
-            pass
-    return pa.array([None if value is None else json.dumps(value) for value in values], pa.json_())

@@ -6,28 +6,29 @@ from typing import TypedDict
 
 from ngramdb.errors import OptionError
 
-FORMATS = ("text", "jsonl", "parquet", "csv", "tsv")
-MAX_WORD_BYTES = 1 << 16
+FORMATS = ("text", "jsonl", "parquet", "csv", "tsv", "conllu", "wet", "kaldi")
 MAX_RECORD_BYTES = 1 << 30
 
 
 class ReadKeywords(TypedDict, total=False):
     """`ReadOptions`, as keyword arguments."""
 
-    field: str | None
+    field: str | int | None
     encoding: str
     skip_bad_records: bool
     format: str | None
+    no_header: bool
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """What every command that reads text takes. `format` overrides the file's extension."""
 
-    field: str | None = None
+    field: str | int | None = None
     encoding: str = "utf-8"
     skip_bad_records: bool = False
     format: str | None = None
+    no_header: bool = False
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:

@@ -1,21 +1,23 @@
 """Parquet files, read a batch of rows at a time."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ngramdb.errors import InputError
+from ngramdb.files import fields, nested
 from ngramdb.files.compression import CODECS
+from ngramdb.files.fields import Field
 from ngramdb.files.source import BLOCK_BYTES, Records, Source
 from ngramdb.runtime.paths import STANDARD_STREAM
 from ngramdb.text import buffers
 
 _MAX_BATCH_ROWS = 1 << 15
-_STRINGS = (pa.string(), pa.large_string(), pa.string_view())
-_BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_SAMPLE_ROWS = 100
 _VIEWS = ((pa.string_view(), pa.large_string()), (pa.binary_view(), pa.large_binary()))
 
 
@@ -51,17 +53,20 @@ def no_rows(source: Source) -> pa.Table:
 
 def table_records(source: Source, table: pa.Table) -> Iterator[Records]:
     """The same for a table in memory."""
-    field = _choose_field(source, table.schema)
+    field = _choose_field(source, table.schema, lambda name: table[name][:_SAMPLE_ROWS])
     return _checked(source, table.to_batches(_MAX_BATCH_ROWS), field, keep_fields=True)
 
 
 def _records(source: Source, file: pq.ParquetFile, keep_fields: bool) -> Iterator[Records]:
-    field = _choose_field(source, file.schema_arrow)
+    def first_rows(name: str) -> pa.Array:
+        return next((batch[0] for batch in file.iter_batches(_SAMPLE_ROWS, columns=[name])), [])
+
+    field = _choose_field(source, file.schema_arrow, first_rows)
     rows = file.metadata.num_rows
     size = sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups))
     batch_rows = max(1, min(_MAX_BATCH_ROWS, BLOCK_BYTES * rows // max(size, 1)))
     stored = source.position or source.path.stat().st_size
-    batches = file.iter_batches(batch_rows, columns=None if keep_fields else [field])
+    batches = file.iter_batches(batch_rows, columns=None if keep_fields else field.keys[:1])
     done = 0
     for records in _checked(source, batches, field, keep_fields):
         done += len(records.texts)
@@ -71,18 +76,18 @@ def _records(source: Source, file: pq.ParquetFile, keep_fields: bool) -> Iterato
 
 
 def _checked(
-    source: Source, batches: Iterable[pa.RecordBatch], field: str, keep_fields: bool
+    source: Source, batches: Iterable[pa.RecordBatch], field: Field, keep_fields: bool
 ) -> Iterator[Records]:
     done = 0
     for batch in batches:
-        # By way of binary, so that the bytes are checked below, a row at a time if need be.
-        texts = buffers.as_texts(batch[field].cast(pa.large_binary()).view(pa.large_string()))
-        fields = pa.table(batch).cast(_plain_columns(batch.schema)) if keep_fields else pa.table({})
-        if not source.is_sound(bytes(buffers.content(texts))):
+        column, *keys = field.keys
+        texts = buffers.as_texts(nested.texts_of(batch[column], keys, source.line_end))
+        kept = pa.table(batch).cast(_plain_columns(batch.schema)) if keep_fields else pa.table({})
+        if not buffers.is_utf8(bytes(buffers.content(texts))):
             good = pa.array(_good_rows(source, texts, done + 1), pa.bool_())
-            texts, fields = texts.filter(good), fields.filter(good) if keep_fields else fields
+            texts, kept = texts.filter(good), kept.filter(good) if keep_fields else kept
         done += len(batch)
-        yield Records(texts, fields)
+        yield Records(texts, kept)
 
 
 def _plain_columns(schema: pa.Schema) -> pa.Schema:
@@ -100,22 +105,32 @@ def _without_views(field: pa.Field) -> pa.Field:
     return next((field.with_type(plain) for view, plain in _VIEWS if kind == view), field)
 
 
-def _choose_field(source: Source, schema: pa.Schema) -> str:
-    types = {
-        c.name: c.type.value_type if pa.types.is_dictionary(c.type) else c.type for c in schema
-    }
-    textual = [name for name in schema.names if types[name] in _STRINGS]
-    field = source.choose_field(schema.names, textual)
-    if types[field] not in (*_STRINGS, *_BINARIES, pa.null()):
+def _choose_field(source: Source, schema: pa.Schema, first_rows: Callable[[str], Any]) -> Field:
+    found: list[Field] = []
+    for column in schema:
+        # The keys of a map are not in the schema.
+        if _has_map(column.type) and len(values := first_rows(column.name)):
+            rows = values.to_pylist(maps_as_pydicts="lossy")
+            found += fields.of_rows({column.name: row} for row in rows)
+        else:
+            found += fields.of_type(column.type, (column.name,))
+    field = fields.choose(source, found)
+    if field.is_text is False:
         raise InputError(
-            f"The field '{field}' of {source.name} holds {types[field]}, not text. "
-            f"Choose one with `--field`: {', '.join(map(repr, textual)) or 'none holds text'}."
+            f"The field '{field.name}' of {source.name} holds {schema.field(field.keys[0]).type}, "
+            f"not text. {fields.choices(found)}"
         )
     return field
 
 
+def _has_map(kind: pa.DataType) -> bool:
+    if pa.types.is_map(kind):
+        return kind.key_type in buffers.STRINGS
+    return any(_has_map(kind.field(child).type) for child in range(kind.num_fields))
+
+
 def _good_rows(source: Source, texts: pa.LargeStringArray, first: int) -> list[bool]:
     return [
-        source.accepts(source.decode(data, f"row {number}"), f"row {number}")
+        source.decode(data, f"row {number}") is not None
         for number, data in enumerate(texts.view(pa.large_binary()).to_pylist(), first)
     ]

@@ -31,12 +31,12 @@ def records(source: Source, paragraphs: bool, keep_fields: bool) -> Iterator[Rec
 
 
 def _good_lines(source: Source, first: int, block: bytes) -> bytes:
-    if source.is_sound(block):
+    if buffers.is_utf8(block):
         return block
     return b"".join(
         line
         for number, line in enumerate(block.splitlines(keepends=True), first)
-        if source.accepts(source.decode(line, f"line {number}"), f"line {number}")
+        if source.decode(line, f"line {number}") is not None
     )
 
 

@@ -1,6 +1,7 @@
 """One way to read every input format: as blocks of lines, or as records with their fields."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 from ngramdb.errors import InputError, OptionError
@@ -12,15 +13,19 @@ from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath
 from ngramdb.text import buffers
 
 __all__ = ["Reader", "Records"]
+COPIED_FORMATS = ("conllu", "wet", "kaldi")
+"""Each has a module of its name, whose records are `Originals`."""
 _ARCHIVES = (".tar", ".tgz", ".zip", ".7z")
+_MODELS = (".arpa", ".iarpa", ".lm", ".blm", ".ngram", ".bin", ".binary", ".klm", ".trie", ".model")
+_NOT_TEXT = {
+    "an archive. Unpack it, and name the files or the folder": _ARCHIVES,
+    "a web archive. Name the WET file that has its text": (".warc", ".wat"),
+    "a model, by its extension. Check the order of the arguments, or give `--format text`": _MODELS,
+}
 
 
 class Reader:
-    """Reads one file in bounded memory.
-
-    With `split_sentences`, paragraphs are kept whole. `limit_words` refuses very long runs without
-    a space; turn it off for a tokenizer that cuts them up (see `Tokenizer.splits_on_spaces`).
-    """
+    """Reads one file in bounded memory. With `split_sentences`, paragraphs are kept whole."""
 
     def __init__(
         self,
@@ -28,23 +33,29 @@ class Reader:
         options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
         *,
         split_sentences: bool = False,
-        limit_words: bool = True,
     ) -> None:
         self.path = Path(path)
         self.format = options.format or format_of(self.path)
-        if not options.format and extension_of(path) in _ARCHIVES:  # tar would pass for text
-            raise InputError(f"{path} is an archive. Unpack it, and name the files or the folder.")
+        for kind, extensions in _NOT_TEXT.items():  # some would pass for text
+            if not options.format and extension_of(path) in extensions:
+                raise InputError(f"{display_name(self.path)} is {kind}.")
         is_named = options.format or self.format != "text" or extension_of(path) == ".txt"
         if options.field is not None and not is_named:  # as text, its syntax would count as words
             raise OptionError(
                 f"`--field` is given, but the name of {display_name(self.path)} does not say its "
                 "format. Give `--format` (jsonl, csv, tsv, parquet or text), or leave the file out."
             )
+        if self.format == "text" and (options.no_header or str(options.field).isdecimal()):
+            raise OptionError(
+                f"{display_name(self.path)} would be read as plain text, which has no columns. "
+                "Give `--format tsv` or `--format csv`."
+            )
+        self.has_header = not options.no_header
         on_disk = self.path != STANDARD_STREAM and self.path.is_file()
         #: Bytes of the file on disk, or None for a pipe.
         self.size = self.path.stat().st_size if on_disk else None
         self._paragraphs = split_sentences
-        self._source = Source(self.path, options, limit_words)
+        self._source = Source(self.path, options, "\n\n" if split_sentences else "\n")
 
     @property
     def position(self) -> int:
@@ -64,13 +75,13 @@ class Reader:
         if self.format == "text":
             self._rewind()
             return plain.blocks(self._source, self._paragraphs)
-        end = "\n\n" if self._paragraphs else "\n"
-        return (buffers.join_lines(batch.texts, end) for batch in self.records(keep_fields=False))
+        batches = self.records(keep_fields=False)
+        return (buffers.join_lines(batch.texts, self._source.line_end) for batch in batches)
 
     def records(self, keep_fields: bool = True) -> Iterator[Records]:
         """A row for each record in order, empty ones included.
 
-        Without `keep_fields`, which is faster, `fields` has no columns. The columns of JSON Lines
+        Without `keep_fields`, which is faster, `fields` may be empty. The columns of JSON Lines
         can differ between batches, and one whose values share no type has the type `pa.json_()`.
         """
         self._rewind()
@@ -84,6 +95,8 @@ class Reader:
             from ngramdb.files import parquet
 
             batches = parquet.records(self._source, keep_fields)
+        elif self.format in COPIED_FORMATS:
+            batches = import_module(f"ngramdb.files.{self.format}").records(self._source)
         else:
             from ngramdb.files import delimited
 

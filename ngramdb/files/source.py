@@ -4,21 +4,20 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from ngramdb.errors import InputError
 from ngramdb.files.inputs import display_name, read_chunks
-from ngramdb.files.options import MAX_RECORD_BYTES, MAX_WORD_BYTES, ReadOptions
+from ngramdb.files.options import MAX_RECORD_BYTES, ReadOptions
 from ngramdb.text import buffers
-from ngramdb.text.rules import WHITE_SPACE
 
 BLOCK_BYTES = 4 << 20
 DEFAULT_FIELD = "text"
 
-_WORD = re.compile(f"[^{WHITE_SPACE}]+")
 # Read as UTF-8, the NULs of UTF-16 are separators, and every letter would be counted as a word.
 _UTF16 = re.compile(rb"\xff\xfe|\xfe\xff|(?:[^\0]\0){8}|(?:\0[^\0]){8}")
 
@@ -33,11 +32,27 @@ class Records(NamedTuple):
     fields: pa.Table
 
 
+class Originals(Records):
+    """Records of a format that has no writer here, which can be copied as they were read."""
+
+    written: pa.Array
+
+    @classmethod
+    def of(cls, rows: Sequence[tuple[Any, ...]], names: list[str]) -> "Originals":
+        """From rows of the named fields, of which the last is the text, and then the bytes."""
+        columns = [buffers.from_words([row[at] for row in rows]) for at in range(len(names))]
+        records = cls(columns[-1], pa.Table.from_arrays(columns, names))
+        written = [row[-1] for row in rows]
+        records.written = buffers.strings(b"".join(written), [0, *accumulate(map(len, written))])
+        return records
+
+
 @dataclass
 class Source:
     path: Path
     options: ReadOptions
-    limit_words: bool
+    line_end: str = "\n"
+    """Between the parts of a record. A blank line keeps sentence splitting from joining them."""
     position: int = 0
     skipped: int = 0
 
@@ -53,11 +68,15 @@ class Source:
 
         return read_chunks(self.path, advance)
 
-    def line_blocks(self) -> Iterator[tuple[int, bytes]]:
+    def text_chunks(self) -> Iterator[bytes]:
+        """The text in UTF-8, with LF for every line end. It is not checked yet."""
+        return _with_lf_ends(self._utf8_chunks())
+
+    def line_blocks(self, chunks: Iterator[bytes] | None = None) -> Iterator[tuple[int, bytes]]:
         """Blocks of whole lines, each with the number of its first. They are not checked yet."""
         number, size = 1, 0
         held: list[bytes] = []
-        for chunk in _with_lf_ends(self._utf8_chunks()):
+        for chunk in chunks or self.text_chunks():
             size += len(chunk)
             if size >= BLOCK_BYTES and (end := chunk.rfind(b"\n") + 1):
                 block = b"".join([*held, memoryview(chunk)[:end]])
@@ -93,37 +112,17 @@ class Source:
             yield first
             yield from chunks
 
-    def is_sound(self, data: bytes) -> bool:
-        """Whether many records are surely all good. If not, ask `accepts` about each."""
-        return buffers.is_utf8(data) and not (self.limit_words and _may_have_long_word(data))
-
-    def decode(self, record: bytes, place: str) -> str | None:
+    def decode(self, record: bytes, place: str, encoding: str = "utf-8") -> str | None:
         """A record as text, or None if it was rejected."""
         try:
-            return record.decode()
-        except UnicodeDecodeError:
+            return record.decode(encoding)
+        except UnicodeError:
             self.reject(
                 place,
                 f"the text is not valid {self.options.encoding}",
                 "Name the file's encoding, as in `--encoding cp1252`",
             )
             return None
-
-    def accepts(self, text: str | None, place: str) -> bool:
-        """Whether a record's text was decoded and is within the limits. If not, it is rejected."""
-        if text is None:
-            return False
-        is_long = self.limit_words and 4 * len(text) > MAX_WORD_BYTES
-        if is_long and _may_have_long_word(text.encode()):
-            for word in _WORD.finditer(text):
-                if len(word[0].encode()) > MAX_WORD_BYTES:
-                    self.reject(
-                        place,
-                        f"the word {word[0][:20]!r}… is longer than {MAX_WORD_BYTES >> 10} KB",
-                        "For text without spaces use `--tokenizer chars`",
-                    )
-                    return False
-        return True
 
     def reject(self, place: str, cause: str, remedy: str) -> None:
         """Count a bad record as skipped if the options allow that, and raise otherwise."""
@@ -140,28 +139,6 @@ class Source:
             "Break it into shorter ones."
         )
 
-    def fields_like_wanted(self, names: Sequence[str]) -> list[str]:
-        """The names that equal the wanted field or, failing that, do so in another letter case."""
-        wanted = DEFAULT_FIELD if self.options.field is None else self.options.field
-        return [name for name in names if name == wanted] or [
-            name for name in names if name.strip().casefold() == wanted.strip().casefold()
-        ]
-
-    def choose_field(self, names: Sequence[str], textual: Sequence[str]) -> str:
-        """The field that `--field` names; by default `text`, or the only one that holds text."""
-        field = self.options.field
-        matches = self.fields_like_wanted(names) or (textual if field is None else [])
-        if len(matches) == 1:
-            return matches[0]
-        if field is None:
-            cause = "It is not clear which field of {} holds the text"
-        else:
-            cause = "{} has more than one field '{}'" if matches else "{} has no field '{}'"
-        raise InputError(
-            f"{cause.format(self.name, field)}. "
-            f"Choose one with `--field`: {', '.join(map(repr, names)) or 'there are none'}."
-        )
-
 
 def _with_lf_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
     after_cr = False
@@ -170,12 +147,3 @@ def _with_lf_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
             chunk = chunk.removeprefix(b"\n")
         after_cr = chunk.endswith(b"\r")
         yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
-
-
-def _may_have_long_word(data: bytes) -> bool:
-    """A word above the limit covers a whole window of half that size, so few bytes are read."""
-    window = MAX_WORD_BYTES // 2
-    return any(
-        all(data.find(space, start, start + window) < 0 for space in b" \n\t")
-        for start in range(0, len(data) - window + 1, window)
-    )

@@ -60,7 +60,9 @@ def parquet_writer(
             writer.write(pa.Table.from_batches(group))
 
 
-def csv_writer(file: BinaryIO, names: list[str], delimiter: str = ",", guard: bool = True) -> Write:
+def csv_writer(
+    file: BinaryIO, names: list[str], delimiter: str = ",", guard: bool = True, header: bool = True
+) -> Write:
     """Without `guard`, the columns must be text, and every cell is read back unchanged.
 
     `csv` took twice as long. Arrow's and DuckDB's writers are faster, but guard no formula.
@@ -68,7 +70,8 @@ def csv_writer(file: BinaryIO, names: list[str], delimiter: str = ",", guard: bo
     cell: Callable[[Any], str] = partial(values.quoted, delimiter=delimiter)
     if guard:
         cell = partial(values.csv_cell, on_terminal=file.isatty())
-    file.write(values.csv_line(map(cell, names), delimiter).encode())
+    if header:
+        file.write(values.csv_line(map(cell, names), delimiter).encode())
 
     def lines(batch: pa.RecordBatch) -> memoryview:
         columns = [_cells(column, cell) for column in batch.columns]

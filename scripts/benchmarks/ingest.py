@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import corpora
+from benchmarks import corpora, samples
 from benchmarks.bench import MEMORY, Bench, within_memory
 from benchmarks.measuring import Cost, best, command
 from benchmarks.report import Row, within
@@ -17,6 +17,16 @@ def formats(bench: Bench, folder: Path) -> Iterator[Row]:
         rows = corpora.write_rows(bench.train, folder / f"rows.{suffix}")
         ours = bench.ingest(folder / "store", rows)
         yield Row(f"ingest {suffix}", ours, PLAIN, bench.ingesting, within(1.3))
+
+
+def other_formats(bench: Bench, folder: Path) -> Iterator[Row]:
+    """Ingest nested fields, arrays, tables without a header, Kaldi, WET and CoNLL-U"""
+    for name, (write, options) in samples.FORMATS.items():
+        write(bench.train, folder / name)
+        ours = bench.ingest(folder / "store", folder / name, *options)
+        target = None if name.endswith(".conllu") else within(2)  # its library sets the pace
+        yield Row(" ".join(["ingest", name, *options]), ours, PLAIN, bench.ingesting, target)
+        (folder / name).unlink()
 
 
 def words_tokenizer(bench: Bench, folder: Path) -> Iterator[Row]:
@@ -47,4 +57,4 @@ def less_memory(bench: Bench, folder: Path) -> Iterator[Row]:
     yield within_memory(job, ours, 10**9)
 
 
-JOBS = [formats, words_tokenizer, appending, less_memory]
+JOBS = [formats, other_formats, words_tokenizer, appending, less_memory]

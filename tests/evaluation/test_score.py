@@ -276,8 +276,6 @@ def test_the_command(make_store, save, cli, tmp_path, tiny_batches, monkeypatch)
     assert [(row["text"], row["tokens"]) for row in rows] == [("I am", 2), ("", 0)]
 
 
-
-
 def test_minus_tells_of_different_vocabularies(make_store, save, caplog):
     store, path = make_store(["a b c"]), save(numbered(["a d"]))
     store.ingest_texts(["a d"], source="other")

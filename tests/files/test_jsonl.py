@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from ngramdb.errors import InputError
-from ngramdb.files import jsonl
+from ngramdb.files import json_columns
 from ngramdb.files.readers import Reader
 
 
@@ -15,7 +15,7 @@ from ngramdb.files.readers import Reader
 def test_a_late_value_of_another_type_is_kept(usual, last):
     values = [usual] * 150 + [last]
     block = "".join(json.dumps({"v": value}) + "\n" for value in values).encode()
-    column = jsonl.table(block)["v"]
+    column = json_columns.table(block)["v"]
     found = column.to_pylist()
     if column.type == pa.json_():
         found = [text and json.loads(text) for text in found]

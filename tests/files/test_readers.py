@@ -4,52 +4,13 @@ import json
 import random
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from ngramdb.errors import InputError, OptionError
-from ngramdb.files import inputs, plain, source
-from ngramdb.files.options import MAX_WORD_BYTES, ReadOptions
-from ngramdb.files.outputs import open_output
+from ngramdb.files import plain, source
+from ngramdb.files.options import ReadOptions
 from ngramdb.files.readers import Reader
-
-
-@pytest.fixture
-def reader(tmp_path):
-    def make(name, content, split_sentences=False, limit_words=True, **options):
-        with open_output(tmp_path / name) as file:
-            if isinstance(content, dict):
-                pq.write_table(pa.table(content), buffer := io.BytesIO(), row_group_size=7)
-                content = buffer.getvalue()
-            file.write(content.encode() if isinstance(content, str) else content)
-        return Reader(
-            tmp_path / name,
-            ReadOptions(**options),
-            split_sentences=split_sentences,
-            limit_words=limit_words,
-        )
-
-    return make
-
-
-@pytest.fixture(params=[1, 7, 1 << 20])
-def any_block_size(request, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", request.param)
-    monkeypatch.setattr(inputs, "_CHUNK_BYTES", max(request.param, 2))
-
-
-def content(reader):
-    blocks = list(reader.blocks())
-    assert all(block.endswith(b"\n") for block in blocks)
-    return "".join(block.decode() for block in blocks)
-
-
-def texts(reader):
-    return [text for batch in reader.records() for text in batch.texts.to_pylist()]
-
-
-def rows(reader):
-    return [row for batch in reader.records() for row in batch.fields.to_pylist()]
+from tests.files.reading import content, rows, texts
 
 
 def as_table(records, delimiter):
@@ -100,7 +61,6 @@ def test_paragraphs_stay_whole(reader, any_block_size):
     ("name", "data", "message"),
     [
         ("a.txt", b"a\r\nb\xe9\rc", "line 2: .*utf-8.*encoding="),
-        ("a.txt", f"a\n{'é' * (MAX_WORD_BYTES // 2 + 1)}\nc", "line 2: the word .* 64 KB"),
         ("a.jsonl", '{"text":"a"}\n\n{"text":\n{"text":"c"}', "line 3: not valid JSON"),
         ("a.jsonl", '{"text":"a"}\nnull\n{"text":"c"}', "line 2: not a JSON object"),
         ("a.jsonl", '[1]\n{"text":"a"}\n{"text":"c"}', "line 1: not a JSON object"),
@@ -136,10 +96,16 @@ def test_utf16_must_be_named(reader, encoding):
     assert content(reader("a", data, encoding=encoding)) == "the cat sat\n"
 
 
-def test_long_lines_within_the_limits(reader):
-    for line in ("x" * MAX_WORD_BYTES, "a b " * 100_000, "語\u3000" * 50_000):
-        assert content(reader("a", line)) == line + "\n"
-    assert content(reader("a", "語" * 50_000, limit_words=False)) == "語" * 50_000 + "\n"
+@pytest.mark.parametrize("tokenizer", ["spaces", "words"])
+def test_long_runs_without_a_space(make_store, tmp_path, tokenizer):
+    address, paragraph = "data:image/png;base64," + "iVBORw0K" * 10_000, "日本語の文章です。" * 3000
+    (tmp_path / "a.txt").write_text(f"see {address}\n{paragraph}\n")
+    store = make_store(["see"], tokenizer=tokenizer)
+    words = 3 if tokenizer == "spaces" else 8 + 5 * 3000
+    assert store.ingest(tmp_path / "a.txt").words == words
+    store.export(tmp_path / "lm.arpa")
+    for model in (store.model(), store.import_arpa(tmp_path / "lm.arpa", "a", tokenizer=tokenizer)):
+        assert model.score_files(tmp_path / "a.txt")["oov"].to_pylist() == [0, 0]
 
 
 def test_record_limit(reader, monkeypatch):

@@ -13,7 +13,7 @@ from ngramdb.evaluation.filter import rows
 from ngramdb.files.corpus import Corpus
 from ngramdb.files.frames import as_table
 from ngramdb.files.options import ReadOptions
-from ngramdb.files.source import DEFAULT_FIELD, Records, Source
+from ngramdb.files.source import DEFAULT_FIELD, Originals, Records, Source
 from ngramdb.text import buffers
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -37,9 +37,12 @@ class Files(Corpus):
         for number, reader, report in self._tracked("Scoring"):
             for records in reader.records(keep_fields=reader.format != "jsonl"):
                 counts[number] += len(records.texts)
-                yield from _pieces(records.texts, rows.fields_of(records))
+                yield from _pieces(records.texts, self._fields(records))
                 report()
         self.require_text(counts)
+
+    def _fields(self, records: Records) -> pa.Table:
+        return rows.fields_of(records)
 
     @property
     def has_fixed_columns(self) -> bool:
@@ -58,13 +61,18 @@ class ShardFile(Files):
     def require_text(self, tokens: Any) -> None:
         pass
 
+    def _fields(self, records: Records) -> pa.Table:
+        if isinstance(records, Originals):
+            return pa.Table.from_arrays([records.written], [DEFAULT_FIELD])
+        return super()._fields(records)
+
     def _no_records(self) -> Records:
         (reader,), nothing = self.readers, buffers.from_words([])
         if reader.format != "parquet":
             return Records(nothing, pa.Table.from_arrays([nothing], [DEFAULT_FIELD]))
         from ngramdb.files import parquet
 
-        return Records(nothing, parquet.no_rows(Source(reader.path, self._options, False)))
+        return Records(nothing, parquet.no_rows(Source(reader.path, self._options)))
 
 
 class Frame:
@@ -74,7 +82,9 @@ class Frame:
 
     def __init__(self, rows: Any, tokenizer: Tokenizer, options: ReadOptions) -> None:
         self._table = as_table(rows)
-        self._source = Source(Path("The table"), options, tokenizer.splits_on_spaces)
+        self._source = Source(
+            Path("The table"), options, "\n\n" if tokenizer.split_sentences else "\n"
+        )
 
     def like(self, scored: pa.Table) -> pa.Table:
         """With the notes from which pandas gets a frame's index and types back."""

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.files import json_text, jsonl
+from ngramdb.files import json_columns, json_text, jsonl
 from ngramdb.files.json_text import TEXT, concatenate, whole
 from ngramdb.files.source import Records
 from ngramdb.runtime.arrays import to_arrow
@@ -48,7 +48,7 @@ def as_table(batch: pa.Table) -> pa.Table:
     """With a column for each field."""
     if not _is_unparsed(batch):
         return batch
-    fields = jsonl.table(bytes(buffers.content(whole(batch[0]))))
+    fields = json_columns.table(bytes(buffers.content(whole(batch[0]))))
     names = fields.column_names + batch.column_names[1:]
     return pa.Table.from_arrays([*map(_widen_numbers, fields.columns), *batch.columns[1:]], names)
 

@@ -15,12 +15,11 @@ from ngramdb.evaluation.filter.selection import Selection
 from ngramdb.files.inputs import display_name, format_of
 from ngramdb.files.json_text import whole
 from ngramdb.files.outputs import open_output
-from ngramdb.files.readers import Reader
+from ngramdb.files.readers import COPIED_FORMATS, Reader
 from ngramdb.files.writers import csv_writer, parquet_writer
 from ngramdb.text import buffers
 
-WRITTEN = ("text", "jsonl", "parquet", "csv", "tsv")
-WITHOUT_COLUMNS = ("text",)
+WITHOUT_COLUMNS = ("text", *COPIED_FORMATS)
 _GZIP_LEVEL = 6
 
 
@@ -35,7 +34,9 @@ def write_like(reader: Reader, job: ScoringJob, path: Path) -> None:
     if reader.format == "parquet":
         _write_parquet(job, path)
     elif reader.format in ("csv", "tsv"):
-        _write_delimited(job, path, "," if reader.format == "csv" else "\t")
+        _write_delimited(job, path, "," if reader.format == "csv" else "\t", reader.has_header)
+    elif reader.format in COPIED_FORMATS:
+        _write_lines(job, path, lambda batch: buffers.content(whole(batch[0])))
     elif reader.format == "text":
         end = "\n\n" if job.scorer.model.tokenizer.split_sentences else "\n"
         _write_lines(job, path, lambda batch: buffers.join_lines(whole(batch[0]), end))
@@ -45,11 +46,6 @@ def write_like(reader: Reader, job: ScoringJob, path: Path) -> None:
 
 def require_room(readers: list[Reader], selection: Selection, per_token: bool) -> None:
     """Plain text can be filtered, but has no place for a column."""
-    if other := next((r for r in readers if r.format not in WRITTEN), None):
-        raise OptionError(
-            f"{display_name(other.path)} is {other.format}, which cannot be written. "
-            "Give `--output` a .jsonl or .parquet file."
-        )
     if not (plain := next((r for r in readers if r.format in WITHOUT_COLUMNS), None)):
         return
     name = display_name(plain.path)
@@ -86,11 +82,11 @@ def _write_parquet(job: ScoringJob, path: Path) -> None:
                 write(batch)
 
 
-def _write_delimited(job: ScoringJob, path: Path, delimiter: str) -> None:
+def _write_delimited(job: ScoringJob, path: Path, delimiter: str, header: bool) -> None:
     with open_output(path) as file:
         batches = job.batches(same_columns=True)
         first = next(batches)
         if job.records:
-            write = csv_writer(file, first.column_names, delimiter, guard=False)
+            write = csv_writer(file, first.column_names, delimiter, guard=False, header=header)
             for batch in chain([first], batches):
                 write(batch)

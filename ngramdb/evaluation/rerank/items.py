@@ -12,7 +12,7 @@ import numpy as np
 from ngramdb.errors import InputError, OptionError, log
 from ngramdb.files.frames import as_table, is_table
 from ngramdb.files.inputs import expand
-from ngramdb.files.jsonl import parse_objects
+from ngramdb.files.jsonl import numbered_blocks, parse_objects
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.source import Source
 from ngramdb.runtime.progress import progress
@@ -35,16 +35,16 @@ class _BadItem(Exception):
     """Its arguments are the cause and the remedy."""
 
 
-def item_batches(given: Any, options: ReadOptions, limit_words: bool) -> Iterator[list[Item]]:
+def item_batches(given: Any, options: ReadOptions) -> Iterator[list[Item]]:
     if isinstance(given, str | PathLike):
         path, *others = expand(given)
         if others:
             raise OptionError(f"{given} is {len(others) + 1} files. Name one JSON Lines file.")
-        source = Source(path, options, limit_words)
+        source = Source(path, options)
         rows = _file_rows(source)
         size = path.stat().st_size if path.is_file() else None
     else:
-        source, size = Source(Path("The list"), options, limit_words), None
+        source, size = Source(Path("The list"), options), None
         rows = _python_rows(given)
     items, is_empty = _items(source, rows), True
     with progress("Reranking", size) as report:
@@ -59,7 +59,7 @@ def item_batches(given: Any, options: ReadOptions, limit_words: bool) -> Iterato
 
 
 def _file_rows(source: Source) -> Rows:
-    for block in source.line_blocks():
+    for block in numbered_blocks(source):
         yield from ((place, row) for place, _, row in parse_objects(source, *block))
 
 
@@ -71,7 +71,7 @@ def _python_rows(rows: Iterable[Any]) -> Rows:
 
 
 def _items(source: Source, rows: Rows) -> Iterator[Item]:
-    field = (source.options.field or "candidates").casefold()
+    field = str(source.options.field or "candidates").casefold()
     for number, (place, row) in enumerate(rows, start=1):
         try:
             item = _item(row if isinstance(row, Mapping) else {field: row}, field, number)
@@ -79,7 +79,7 @@ def _items(source: Source, rows: Rows) -> Iterator[Item]:
             source.reject(place, *bad.args)
             continue
         content = " ".join([*item.candidates, item.reference or ""]).encode(errors="surrogatepass")
-        if source.accepts(source.decode(content, place), place):
+        if source.decode(content, place) is not None:
             yield item
 
 

@@ -32,7 +32,7 @@ def rerank(
     options: ReadOptions,
 ) -> pa.Table:
     _check(weight, word_bonus, dev)
-    read = partial(item_batches, options=options, limit_words=model.tokenizer.splits_on_spaces)
+    read = partial(item_batches, options=options)
     weights = Weights(float(DEFAULT_WEIGHT if weight is None else weight), float(word_bonus or 0))
     if dev is not None:
         from ngramdb.evaluation.rerank.fitting import fit

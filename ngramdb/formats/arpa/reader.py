@@ -9,7 +9,7 @@ import numpy as np
 
 from ngramdb.building.assembly import LOG_PROB
 from ngramdb.errors import InputError
-from ngramdb.files.options import MAX_WORD_BYTES, ReadOptions
+from ngramdb.files.options import ReadOptions
 from ngramdb.files.source import Source
 from ngramdb.formats.arpa import parser
 from ngramdb.storage.records import MAX_ORDER
@@ -40,7 +40,7 @@ class Piece(NamedTuple):
 
 class ArpaFile:
     def __init__(self, path: Path, encoding: str) -> None:
-        self.source = Source(path, ReadOptions(encoding=encoding), limit_words=False)
+        self.source = Source(path, ReadOptions(encoding=encoding))
         self.counts: list[int] = []
         """What the header promises for each order. It is filled in before the first piece."""
         self._count_lines: list[int] = []
@@ -88,9 +88,6 @@ class ArpaFile:
                 "Name the file's encoding, as in `--encoding cp1252`",
             )
         words = _UNIGRAM.findall(piece.text)
-        if len(longest := max(words, key=len, default=b"")) > MAX_WORD_BYTES:
-            line = piece.line + piece.text.count(b"\n", 0, piece.text.index(longest))
-            self.reject(line, f"the word is longer than {MAX_WORD_BYTES >> 10} KB")
         return [word.decode() for word in words]
 
     def parse(self, piece: Piece, known: Vocabulary, ids: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ class CountReader:
         found = _without_companions(expand(paths))
         self._corpus = Corpus(found, Tokenizer("verbatim"), options)
         self._tokenizer, self._books = tokenizer, books
-        self.files = [CountFile(Source(path, options, limit_words=True)) for path in found]
+        self.files = [CountFile(Source(path, options)) for path in found]
 
     @property
     def skipped(self) -> int:
