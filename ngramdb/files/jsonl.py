@@ -62,10 +62,7 @@ def records(source: Source, keep_fields: bool) -> Iterator[Objects]:
 
 def numbered_blocks(source: Source) -> Iterator[tuple[Iterable[int], bytes]]:
     """Blocks with a value on each line, and the number of each value's line in the file."""
-    chunks, start = source.text_chunks(), b""
-    while len(start.strip()) < _START_BYTES and (chunk := next(chunks, None)) is not None:
-        start += chunk
-    start = start.removeprefix(codecs.BOM_UTF8)
+    start = _start(chunks := source.text_chunks())
     is_array = extension_of(source.path) == ".json" and start.lstrip().startswith(b"[")
     if is_array or _NOT_LINES.match(start):
         from ngramdb.files import json_arrays
@@ -73,6 +70,17 @@ def numbered_blocks(source: Source) -> Iterator[tuple[Iterable[int], bytes]]:
         return json_arrays.blocks(source, chain([start], chunks))
     blocks = source.line_blocks(chain([start], chunks))
     return ((range(first, first + len(block)), block) for first, block in blocks)
+
+
+def holds_array(source: Source) -> bool:
+    return _start(source.text_chunks()).lstrip().startswith(b"[")
+
+
+def _start(chunks: Iterator[bytes]) -> bytes:
+    start = b""
+    while len(start.strip()) < _START_BYTES and (chunk := next(chunks, None)) is not None:
+        start += chunk
+    return start.removeprefix(codecs.BOM_UTF8)
 
 
 class _FieldReader:

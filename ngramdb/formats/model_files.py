@@ -140,8 +140,13 @@ _sent: WeakValueDictionary[tuple[Any, ...], ForeignFile] = WeakValueDictionary()
 """A forked worker finds here what its parent has opened."""
 
 
-@lru_cache(maxsize=4)
 def _received(fields: tuple[Any, ...], resources: Resources) -> ForeignFile:
+    """A plain function: dill, with which `datasets` names its cache, would copy a cached one."""
+    return _reopened(fields, resources)
+
+
+@lru_cache(maxsize=4)
+def _reopened(fields: tuple[Any, ...], resources: Resources) -> ForeignFile:
     """A worker gets a model with each task, and must not convert it each time."""
     file = _sent.get(fields) or ForeignFile(*fields, resources)  # type: ignore[call-arg]
     if file.identity != _identity(file.path):

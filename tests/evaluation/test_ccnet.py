@@ -66,6 +66,6 @@ def test_inside_datasets_map(folder, monkeypatch, tmp_path):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     code = f"{PYTHON[0]}\nprint(list(pages['perplexity']))"
     ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert ended.returncode == 0, ended.stderr
+    assert ended.returncode == 0 and "random hash" not in ended.stderr, ended.stderr
     model = ngramdb.load("en.arpa.bin", tokenizer="sp:en.sp.model", lowercase=True)
     assert json.loads(ended.stdout) == pytest.approx(list(map(model.perplexity, TEXTS)))

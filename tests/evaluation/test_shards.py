@@ -162,3 +162,33 @@ def test_a_model_is_known_by_its_content(store, name):
         assert model.score_files("in", output="out/").reused == reused
     lower = {} if name == "lm.ngram" else {"lowercase": True}
     assert ngramdb.load(name, **lower).score_files("in", output="out/").reused == (not lower)
+
+
+@pytest.mark.parametrize("most", [1, 20])
+def test_a_json_array_stays_an_array(store, most):
+    rows = [{"doc": {"text": text}} for text in TEXTS]
+    Path("a.json").write_text(json.dumps(rows, indent=2)), Path("none.json").write_text("[]")
+    Path("lines.json").write_text("\n".join(map(json.dumps, rows)))
+    options = {"field": "doc.text", "max_perplexity": most}
+    store.score("*.json", output="out/", **options)
+    array, none, lines = (Path(f"out/{name}.json").read_text() for name in ("a", "none", "lines"))
+    expected = store.score(pa.Table.from_pylist(rows), **options).to_pylist()
+    assert json.loads(array) == list(map(json.loads, lines.splitlines())) == expected
+    assert (json.loads(none), bool(expected)) == ([], most > 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "record", "options"),
+    [
+        ("a.conllu", "# note\n1\t{}" + "\t_" * 8 + "\n\n", {}),
+        ("a.wet", "WARC/1.0\nWARC-Type: conversion\nContent-Length: 2\n\n{}\n\n", {}),
+        ("text", "utterance {}\n", {"format": "kaldi"}),
+        ("a.tsv", "7\t{}\n", {"no_header": True, "field": 2}),
+    ],
+)
+def test_other_formats_keep_their_form(store, name, record, options):
+    Path(name).write_text(record.format("zz") + record.format("w0"))
+    store.score(name, keep_best=0.5, output="out/", **options)
+    written = Path("out", name).read_text()
+    assert written.startswith(record.format("w0").rstrip()) and "zz" not in written
+    assert store.score("out", **options)["oov"].to_pylist() == [0]

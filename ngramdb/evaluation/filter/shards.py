@@ -65,7 +65,7 @@ class ShardWork:
         judged = None if verdicts is None else Judged(_saved(scores), verdicts)
         try:
             with self._job(shard, judged) as (job, file):
-                sinks.write_like(file.readers[0], job, draft)
+                sinks.write_like(file.readers[0], self.reading, job, draft)
             return shard.publish(draft, recipe, job.records, job.kept), file.skipped
         finally:
             draft.unlink(missing_ok=True)

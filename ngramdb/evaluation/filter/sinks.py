@@ -14,8 +14,11 @@ from ngramdb.evaluation.filter.job import ScoringJob
 from ngramdb.evaluation.filter.selection import Selection
 from ngramdb.files.inputs import display_name, format_of
 from ngramdb.files.json_text import whole
+from ngramdb.files.jsonl import holds_array
+from ngramdb.files.options import ReadOptions
 from ngramdb.files.outputs import open_output
 from ngramdb.files.readers import COPIED_FORMATS, Reader
+from ngramdb.files.source import Source
 from ngramdb.files.writers import csv_writer, parquet_writer
 from ngramdb.text import buffers
 
@@ -30,7 +33,7 @@ def write(job: ScoringJob, path: Path) -> None:
         _write_lines(job, path, rows.as_json_lines)
 
 
-def write_like(reader: Reader, job: ScoringJob, path: Path) -> None:
+def write_like(reader: Reader, options: ReadOptions, job: ScoringJob, path: Path) -> None:
     if reader.format == "parquet":
         _write_parquet(job, path)
     elif reader.format in ("csv", "tsv"):
@@ -40,23 +43,25 @@ def write_like(reader: Reader, job: ScoringJob, path: Path) -> None:
     elif reader.format == "text":
         end = "\n\n" if job.scorer.model.tokenizer.split_sentences else "\n"
         _write_lines(job, path, lambda batch: buffers.join_lines(whole(batch[0]), end))
+    elif holds_array(Source(reader.path, options)):
+        _write_array(job, path)
     else:
         _write_lines(job, path, rows.as_json_lines)
 
 
 def require_room(readers: list[Reader], selection: Selection, per_token: bool) -> None:
-    """Plain text can be filtered, but has no place for a column."""
+    """Text can be filtered, but has no place for a column."""
     if not (plain := next((r for r in readers if r.format in WITHOUT_COLUMNS), None)):
         return
     name = display_name(plain.path)
     if selection.buckets or per_token:
         raise OptionError(
-            f"The output of {name} would be plain text, with no place for the column of "
+            f"The output of {name} would be in its format, with no place for the column of "
             "`--buckets` or `--per-token`. Give `--output` a .jsonl or .parquet file."
         )
     if selection == Selection():
         log.warning(
-            "Plain text such as %s is only copied, as it has no place for scores. "
+            "%s is only copied, as its format has no place for scores. "
             "Add a filter, or give `--output` a .jsonl or .parquet file.",
             name,
         )
@@ -71,6 +76,17 @@ def _write_lines(job: ScoringJob, path: Path, form: Callable[[pa.Table], Any]) -
     is_gzip = path.suffix.lower() == ".gz"
     with open_output(path, compress=not is_gzip) as file:
         file.writelines(job.run(member if is_gzip else form))
+
+
+def _write_array(job: ScoringJob, path: Path) -> None:
+    def items(batch: pa.Table) -> bytes:
+        return bytes(rows.as_json_lines(batch))[:-1].replace(b"\n", b",\n")
+
+    with open_output(path) as file:
+        file.write(b"[")
+        for number, part in enumerate(filter(None, job.run(items))):
+            file.writelines([b",\n" if number else b"\n", part])
+        file.write(b"\n]\n")
 
 
 def _write_parquet(job: ScoringJob, path: Path) -> None:
