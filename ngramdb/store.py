@@ -242,7 +242,7 @@ class Store:
 
     def count(self, ngram: str | Sequence[str], *, source: Sources = None) -> int:
         """How often an n-gram occurs. It is text, or a list of tokens."""
-        if source is not None:
+        if source is not None and not isinstance(source, str):
             check(Store.count, (self, ngram), {"source": source})
         return self._readers.counter(source).count(
             ngram if isinstance(ngram, str) else tuple(token_lists.checked(ngram, "The n-gram"))

@@ -1,7 +1,7 @@
 """JSON arrays and indented objects, rewritten with a value on each line.
 
-Only the brackets are followed here, and Arrow then parses the lines. `ijson` took over ten times as
-long, and would respell the numbers that scoring writes back.
+Only the brackets are followed here, and Arrow then parses the lines. `ijson` took four times as
+long as both, and would respell the numbers that scoring writes back.
 """
 
 from collections.abc import Iterator, Sequence

@@ -4,6 +4,7 @@ import csv
 import re
 import statistics
 from collections import Counter
+from itertools import product
 from typing import NamedTuple
 
 from ngramdb.errors import InputError, log
@@ -71,22 +72,25 @@ def _shape(source: Source, head: list[str], format: str) -> tuple[str, int, int]
     A comma comes last, as the text has commas too.
     """
     best = (0.0, NO_DELIMITER, 1, 1)
-    for delimiter in "\t|;," if format == "csv" else _DELIMITERS[format]:
-        # A quote without a partner is ordinary text between tabs or bars.
-        cells = (line.split(delimiter) for line in head)
-        rows = [
-            r
-            for r in (cells if delimiter in "\t|" else csv.reader(head, delimiter=delimiter))
-            if _filled(r)
-        ]
+    one_will_do = source.options.field in (None, 1, "1")
+    for delimiter, quotes in product(
+        "\t|;," if format == "csv" else _DELIMITERS[format], (True, False)
+    ):
+        if not quotes and delimiter in ",;":  # only between tabs or bars may a quote be text
+            continue
+        cells = (
+            csv.reader(head, delimiter=delimiter) if quotes else (x.split(delimiter) for x in head)
+        )
+        rows = [row for row in cells if _filled(row)]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if not widths:
             continue
         width, count = max(widths.items(), key=lambda item: item[::-1])
-        # Where every such mark has a space after it, it is the punctuation of one column.
-        is_prose = delimiter in ",;" and all(c[:1] in " " for row in rows for c in row[1:])
-        share = 2.0 if format == "tsv" and delimiter == "\t" else count / len(rows)
-        if share > best[0] and not (is_prose and source.options.field in (None, 1, "1")):
+        # A mark that few rows have, or that has a space after it, is one column's punctuation.
+        is_spaced = all(cell[:1] in " " for row in rows for cell in row[1:])
+        is_prose = delimiter in ",;" and (is_spaced or 2 * count <= len(rows))
+        share = count / len(rows) + (format == "tsv" and delimiter == "\t")
+        if share > best[0] and not (is_prose and one_will_do):
             sizes = [sum(len("".join(row[at : at + 1])) for row in rows) for at in range(width)]
             column = next(at for at, size in enumerate(sizes, 1) if size >= 0.8 * max(sizes))
             best = (share, delimiter, width, column)

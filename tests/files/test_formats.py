@@ -34,6 +34,7 @@ def wet(*pages):
     [
         ("a.tsv", SENTENCES, ["The river is wide.", "A boat goes by.", "The sun is low."]),
         ("a.csv", METADATA, ['"so, it is', "a boat, then"]),
+        ("a.csv", '1|a|a\n2|"b\nc"|b\n', ["a", "b\nc"]),
         ("a.csv", '1,"a, b; c"\n2,"d\ne"\n3,f\n', ["a, b; c", "d\ne", "f"]),
     ],
 )
@@ -49,6 +50,7 @@ def test_a_table_without_a_header(reader, any_block_size, name, data, expected):
 def test_one_column_without_a_header(reader):
     data = "So, it is.\nWell, no.\n"
     assert content(reader("a.csv", data, no_header=True)) == data
+    assert texts(reader("a.csv", "a\n3,000 b\nc\n", no_header=True, field=1))[1] == "3,000 b"
     with pytest.raises(InputError, match="looks like a record"):
         content(reader("a.csv", "it is so\nwell\n"))
 
@@ -90,7 +92,7 @@ def test_a_damaged_wet_file_is_never_a_shorter_one(reader):
 
 
 def test_kaldi(reader, any_block_size):
-    assert rows(reader("text", "u1 a b\n\n u2\t c \nu3", format="kaldi")) == [
+    assert rows(reader("text", "u1\xa0a b\n\n u2\t c \nu3", format="kaldi")) == [
         {"id": "u1", "text": "a b"},
         {"id": "u2", "text": "c"},
         {"id": "u3", "text": ""},
