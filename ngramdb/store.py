@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 
     from ngramdb.building.store_models import ModelMaker
     from ngramdb.counts.additions import IngestSummary
-    from ngramdb.counts.merge import CompactSummary
+    from ngramdb.counts.compaction import CompactSummary
     from ngramdb.evaluation.filter.job import ScoreSummary
     from ngramdb.files.corpus import Corpus
     from ngramdb.formats.count_files.exchange import ExportedCounts, ImportedCounts
@@ -207,7 +207,7 @@ class Store:
         self, source: Sources = None, **resources: Unpack[ResourceOptions]
     ) -> list[CompactSummary]:
         """Join the segments of each source, in one commit. No count or model changes."""
-        from ngramdb.counts.merge import compact
+        from ngramdb.counts.compaction import compact
 
         with self._write(resources) as transaction:
             return compact(transaction, source)

@@ -16,11 +16,12 @@ from ngramdb.counts.cutoff import CUT_MASS
 from ngramdb.counts.ingest import TOKENIZING_BYTES, windows
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.rollup import window_order
+from ngramdb.counts.runs import compare
 from ngramdb.counts.shuffle import Partition, Shuffle, Spill
 from ngramdb.counts.tables import CountTables, Ngrams
 from ngramdb.files.corpus import Corpus
 from ngramdb.runtime.arrays import to_arrow
-from ngramdb.runtime.kernels import inline, kernel
+from ngramdb.runtime.kernels import kernel
 from ngramdb.smoothing.dev_counts import (
     COUNT,
     CUT,
@@ -122,15 +123,6 @@ class _Lookup:
         return found
 
 
-@inline
-def _compare(left: Any, i: int, right: Any, j: int, depth: int) -> Any:
-    """Below, at or above 0, as one context sorts before, with or after another."""
-    for position in range(depth):
-        if left[position, i] != right[position, j]:
-            return np.int64(left[position, i]) - np.int64(right[position, j])
-    return 0
-
-
 @kernel
 def _join(tokens: Any, ngrams: Any, counts: Any, found: Any) -> None:
     """Fill in one order of `found`, by merging two tables that are sorted in key order.
@@ -140,11 +132,11 @@ def _join(tokens: Any, ngrams: Any, counts: Any, found: Any) -> None:
     depth, rows = len(ngrams) - 1, len(counts)
     start = end = total = once = twice = more = cut = 0
     for i in range(len(found)):
-        if i == 0 or _compare(tokens, i, tokens, i - 1, depth):
-            while end < rows and _compare(ngrams, end, tokens, i, depth) < 0:
+        if i == 0 or compare(tokens, i, tokens, i - 1, depth):
+            while end < rows and compare(ngrams, end, tokens, i, depth) < 0:
                 end += 1
             start, total, once, twice, more, cut = end, 0, 0, 0, 0, 0
-            while end < rows and _compare(ngrams, end, tokens, i, depth) == 0:
+            while end < rows and compare(ngrams, end, tokens, i, depth) == 0:
                 total += counts[end]
                 count = counts[end] * (ngrams[depth, end] != CUT_MASS)
                 once, twice, more = once + (count == 1), twice + (count == 2), more + (count > 2)

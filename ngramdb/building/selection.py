@@ -15,7 +15,7 @@ from ngramdb.building.word_choice import choose_words
 from ngramdb.counts import tables
 from ngramdb.counts.cutoff import sum_orders
 from ngramdb.counts.layout import table_paths
-from ngramdb.counts.merge import merge
+from ngramdb.counts.merge import kept_sum, merge
 from ngramdb.counts.parts import stored_parts
 from ngramdb.counts.rollup import Destination
 from ngramdb.counts.tables import CountTables, Ngrams, read_words
@@ -24,6 +24,7 @@ from ngramdb.runtime import duck
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.checksums import counted_segments
 from ngramdb.storage.records import Segment, State
+from ngramdb.storage.sums import Sums, is_worth_keeping
 from ngramdb.text.special import BOS, EOS
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -74,7 +75,7 @@ class TrainingCounts:
 def select_counts(
     root: Path, state: State, recipe: Recipe, scratch: Path, resources: Resources
 ) -> TrainingCounts:
-    """A stored segment if one serves as it is; else the counts are taken again, in `scratch`.
+    """A stored segment or sum if one serves as it is; else the counts are merged in `scratch`.
 
     The result serves any method, at the recipe's order or below. If the counts are cut off, it
     serves only the methods that take those.
@@ -82,13 +83,22 @@ def select_counts(
     segments = counted_segments(root, state, recipe.sources)
     _check_cutoffs(segments, recipe)
     replacements, unseen = choose_words(root, state, segments, recipe)
+    sums, is_whole = Sums(root, state), len(segments) == len(state.segments)
+    if summed := sums.find(segments):
+        segments = [summed]
+    elif (
+        is_whole
+        and recipe.order == state.order
+        and replacements is None
+        and is_worth_keeping(segments)
+    ):
+        segments = [kept_sum(sums, segments, resources)]
     if len(segments) == 1 and replacements is None:
         chosen = CountTables(root, segments[0])
     else:
         with _temporary_segment(scratch, recipe.order) as destination:
-            chosen = CountTables(
-                scratch, merge(root, segments, destination, resources, replacements)
-            )
+            merged = merge(root, segments, destination, resources, replacements)
+        chosen = CountTables(scratch, merged)
     return TrainingCounts(chosen, state.rules, scratch, resources, unseen)
 
 

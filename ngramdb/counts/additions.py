@@ -7,6 +7,7 @@ from pathlib import Path
 
 import xxhash
 
+from ngramdb.counts.compaction import add_segment
 from ngramdb.counts.ingest import Chunk, TextCounter
 from ngramdb.counts.rollup import Destination
 from ngramdb.errors import InputError, log
@@ -101,7 +102,7 @@ def _commit(
 ) -> tuple[int, int]:
     """Returns the sentences and words that were added."""
     segment = counter.count(chunks, Destination.within(transaction, source))
-    transaction.add_segment(segment, inputs)
+    add_segment(transaction, segment, inputs)
     return segment.sentences, segment.words
 
 

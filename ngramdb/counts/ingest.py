@@ -83,7 +83,9 @@ class TextCounter:
         tasks = [(shuffle, ids_path, spans) for spans in _spans(chunks, 2 * rows)]
         cost = rows * partitions.row_bytes(order) // 2
         spills = self._resources.map(_spill_windows, tasks, "Partitioning", lambda task: cost)
-        return count_windows(shuffle.gather(spills), words, destination, self._resources)
+        return count_windows(
+            shuffle.gather(spills), words, destination.for_words(tokens), self._resources
+        )
 
     def _tasks(
         self, blocks: Iterable[tuple[int, bytes]], tokenizers: Mapping[int, Tokenizer]

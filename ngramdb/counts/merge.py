@@ -1,5 +1,6 @@
 """Counts again from counts: to join segments, to import files, or to replace words by `<unk>`."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,39 +13,21 @@ from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.parts import Part, Parts, Rows, key_orders, stored_parts
 from ngramdb.counts.rollup import Destination, count_windows, window_order
 from ngramdb.counts.shuffle import Shuffle
-from ngramdb.counts.tables import Ngrams, read_words
-from ngramdb.options import Sources
+from ngramdb.counts.sorted_sum import sum_sorted
+from ngramdb.counts.tables import CountTables, Ngrams, read_words
 from ngramdb.runtime.resources import Resources
-from ngramdb.storage.checksums import checked_segments
-from ngramdb.storage.folder import Transaction
-from ngramdb.storage.records import Segment, size_of
+from ngramdb.storage.records import Segment
+from ngramdb.storage.sums import Sums
 from ngramdb.text.special import BOS
 
 
-@dataclass(frozen=True)
-class CompactSummary:
-    """One source, which now has a single segment."""
+def kept_sum(sums: Sums, segments: Sequence[Segment], resources: Resources) -> Segment:
+    def write(folder: Path) -> Segment:
+        with tempfile.TemporaryDirectory(dir=resources.temp_dir or folder) as scratch:
+            destination = Destination(folder, "", "", sums.state.order, Path(scratch))
+            return merge(sums.root, segments, destination, resources)
 
-    source: str
-    segments_before: int
-    bytes_before: int
-    bytes: int
-
-
-def compact(transaction: Transaction, sources: Sources) -> list[CompactSummary]:
-    state, summaries = transaction.state, []
-    segments = {name: state.segments_of(name) for name in state.sources}
-    for name in dict.fromkeys(segment.source for segment in state.segments_of(sources)):
-        before = segments[name]
-        if len(before) > 1:
-            destination = Destination.within(transaction, name)
-            checked = checked_segments(transaction.root, state, name)
-            segments[name] = [merge(transaction.root, checked, destination, transaction.resources)]
-        sizes = size_of(before), size_of(segments[name])
-        summaries.append(CompactSummary(name, len(before), *sizes))
-    if any(summary.segments_before > 1 for summary in summaries):
-        transaction.commit(segments=tuple(s for kept in segments.values() for s in kept))
-    return summaries
+    return sums.keep(segments, write, resources.temp_dir)
 
 
 def merge(
@@ -62,6 +45,9 @@ def merge(
     if cutoff := max(segment.cutoff for segment in segments):
         assert replacements is None
         return sum_orders(parts, words, destination, resources, cutoff)
+    if replacements is None:
+        tables = [CountTables(root, segment) for segment in segments]
+        return sum_sorted(tables, words, destination, resources)
     return roll_up(parts, words, destination, resources, replacements)
 
 

@@ -16,7 +16,7 @@ from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.layout import table_name
 from ngramdb.counts.partitions import continues_word, row_bytes, word_owner
 from ngramdb.counts.shuffle import Partition
-from ngramdb.counts.tables import Ngrams, write_table
+from ngramdb.counts.tables import ROW_GROUP, Ngrams, write_table
 from ngramdb.runtime import duck
 from ngramdb.runtime.arrays import to_arrow, to_numpy
 from ngramdb.runtime.resources import Resources
@@ -24,6 +24,7 @@ from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import Fingerprint, Segment
 from ngramdb.text.special import BOS, EOS
 
+LEAST_ROW_GROUP = 2**13
 Written = dict[str, tuple[int, int, Fingerprint]]
 """The order, rows and fingerprint of each file."""
 
@@ -42,19 +43,28 @@ class Destination:
     source: str
     order: int
     scratch: Path
+    words_before: int = 0
+    row_group: int = ROW_GROUP
 
     @classmethod
     def within(cls, transaction: Transaction, source: str) -> "Destination":
         """A new segment of the store, with a scratch folder of its own."""
         folder = transaction.new_folder("segments")
         scratch = Path(tempfile.mkdtemp(dir=transaction.scratch))
-        return cls(transaction.root, folder, source, transaction.state.order, scratch)
+        state = transaction.state
+        words = sum(segment.words for segment in state.segments)
+        return cls(transaction.root, folder, source, state.order, scratch, words)
+
+    def for_words(self, words: int) -> "Destination":
+        """A small segment gets small row groups, as it is read in the ranges of the whole."""
+        rows = ROW_GROUP * words // max(self.words_before, words, 1)
+        return replace(self, row_group=max(rows, LEAST_ROW_GROUP))
 
     def write(self, ngrams: Ngrams, partition: int, words: pa.Array | None = None) -> Written:
         name = table_name(ngrams.order, partition)
         if ngrams.order == self.order:
             ngrams = replace(ngrams, continuations=None)
-        fingerprint = write_table(self.path(ngrams.order, partition), ngrams, words)
+        fingerprint = write_table(self.path(ngrams.order, partition), ngrams, words, self.row_group)
         return {name: (ngrams.order, len(ngrams), fingerprint)}
 
     def path(self, order: int, partition: int) -> Path:

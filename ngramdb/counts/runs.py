@@ -4,7 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.runtime.kernels import kernel
+from ngramdb.runtime.kernels import inline, kernel
+
+
+@inline
+def compare(left: Any, i: int, right: Any, j: int, depth: int) -> Any:
+    """Below, at or above 0, as the first `depth` words sort before, with or after the others."""
+    for position in range(depth):
+        if left[position, i] != right[position, j]:
+            return np.int64(left[position, i]) - np.int64(right[position, j])
+    return 0
 
 
 @kernel

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,9 @@ class Ngrams:
         return cls(columns, to_numpy(table["count"]), continuations)
 
 
-def write_table(path: Path, ngrams: Ngrams, words: pa.Array | None = None) -> Fingerprint:
+def write_table(
+    path: Path, ngrams: Ngrams, words: pa.Array | None = None, row_group: int = ROW_GROUP
+) -> Fingerprint:
     """`words` spells the ids of a unigram table."""
     order = ngrams.order
     columns = {f"w{i}": to_arrow(ngrams.word(i).view(np.int32)) for i in range(1, order + 1)}
@@ -80,7 +83,7 @@ def write_table(path: Path, ngrams: Ngrams, words: pa.Array | None = None) -> Fi
     pq.write_table(
         pa.Table.from_arrays(list(columns.values()), schema=schema),
         sink,
-        row_group_size=ROW_GROUP,
+        row_group_size=row_group,
         compression="zstd",
         compression_level=1,
         use_dictionary=repetitive,
@@ -145,13 +148,11 @@ class CountTables:
         for number in numbers:
             if order == 2 and continues_word(starts[number]):
                 continue
-            file, wanted = self.open(order, number), []
-            for at in range(file.num_row_groups if file.metadata.num_rows else 0):
-                group = file.metadata.row_group(at)
-                found = [group.column(i).statistics for i in key_order(order)[:-1][:2]]
-                if _key(s.min for s in found) < end_key and _key(s.max for s in found) >= first_key:
-                    wanted.append(at)
-            tables.append(file.read_row_groups(wanted, use_threads=False))
+            file = self.open(order, number)
+            groups = range(file.num_row_groups if file.metadata.num_rows else 0)
+            first = bisect_left(groups, first_key, key=partial(_bound, file, order, "max"))
+            end = bisect_left(groups, end_key, first, key=partial(_bound, file, order, "min"))
+            tables.append(file.read_row_groups(groups[first:end], use_threads=False))
         return pa.concat_tables(tables)
 
     def read_arrow(
@@ -177,6 +178,12 @@ class CountTables:
 
 def _key_columns(order: int) -> list[str]:
     return [f"w{position + 1}" for position in key_order(order)[:-1][:2]]
+
+
+def _bound(file: pq.ParquetFile, order: int, side: str, group: int) -> int:
+    """A bound on a row group's keys, and so on those of all before it or of all after it."""
+    columns = map(file.metadata.row_group(group).column, key_order(order)[:-1][:2])
+    return int(_key(getattr(column.statistics, side) for column in columns))
 
 
 def _key(words: Iterable[Any]) -> Any:

@@ -49,14 +49,14 @@ class CountIndex:
     def __init__(
         self, scans: Scans, decoded: dict[tuple[str, int, int], Partition], resources: Resources
     ) -> None:
-        self._root, self._lease = scans.root, scans.lease
+        self._root, self._lease = scans.sums.root, scans.lease
         self._decoded = decoded
         self._resources = resources.local()
         self._budget = memory_share(resources)
-        self._words = read_words(scans.root, scans.segments)
+        self._words = read_words(scans.sums.root, scans.tables)
         self._segments = [
             (segment, [start.to_bytes(8) for start in segment.partitions])
-            for segment in scans.segments
+            for segment in scans.tables
         ]
 
     @cached_property

@@ -1,9 +1,12 @@
 """An in-memory DuckDB database with the views, macros and functions of one state of a store."""
 
 import os
+import re
 import tempfile
+import threading
 import weakref
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,11 +23,14 @@ from ngramdb.sql.patterns import pattern_tokens
 from ngramdb.sql.scans import Scans
 from ngramdb.storage.folder import StoreFolder
 from ngramdb.storage.maintenance import describe
+from ngramdb.storage.sums import is_worth_keeping
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
+_COUNT_VIEW = re.compile(r"(?i)\b(source_)?(?:ngrams|contexts|counts)_(?!1\b)\d")
+_GIVEN_WORD = re.compile(r"""(?i)\bw\d+"?\s*=\s*['?$]""")
 
 
 def connect(resources: Resources) -> duck.Connection:
@@ -48,8 +54,8 @@ class _Relation(duckdb.DuckDBPyRelation):
 class Session:
     """Statements that share temporary tables, views and macros. Read one result at a time."""
 
-    def __init__(self, cursor: duck.Connection) -> None:
-        self._cursor, self._process = cursor, os.getpid()
+    def __init__(self, cursor: duck.Connection, database: "Database") -> None:
+        self._cursor, self._database, self._process = cursor, database, os.getpid()
 
     def sql(
         self, script: str, parameters: Parameters = None, *, tables: Mapping[str, Any] | None = None
@@ -57,6 +63,7 @@ class Session:
         """The result of the last statement, which takes the parameters; None if it is no query."""
         if os.getpid() != self._process:
             raise QueryError("A SQL session does not survive a fork. Begin one in each process.")
+        self._database.prepare_for(script)
         with guard.query_errors():
             *earlier, last = guard.statements(self._cursor, script)
             for name, table in (tables or {}).items():
@@ -72,7 +79,8 @@ class Database:
     """Safe to share between threads: each query has a cursor of its own."""
 
     def __init__(self, scans: Scans, folder: StoreFolder, resources: Resources) -> None:
-        self.scans, self.state = scans, folder.state
+        self.scans, self.state, self._resources = scans, folder.state, resources.local()
+        self._adding, self._added = threading.Lock(), set[str | None]()
         self._model_functions = ModelFunctions(folder, resources)
         self._connection = connection = connect(resources)
         connection.execute(
@@ -95,6 +103,26 @@ class Database:
             )
         return relation
 
+    def prepare_for(self, script: str) -> None:
+        """A query that gives two words reads too little of a view to wait for a sum."""
+        if len(_GIVEN_WORD.findall(script)) < 2:
+            views = set(_COUNT_VIEW.findall(script))
+            self.add_up([None] * ("" in views) + self.scans.sources * any(views))
+
+    def add_up(self, sources: list[str | None]) -> None:
+        """Put a sum behind the views of each source, where None stands for all together."""
+        with self._adding:
+            for name in set(sources) - self._added:
+                segments = (self.scans.of_source(name) if name else self.scans).segments
+                if is_worth_keeping(segments):
+                    from ngramdb.counts.merge import kept_sum
+
+                    kept_sum(self.scans.sums, segments, self._resources)
+                    self.scans = replace(self.scans)  # which looks for its tables again
+                    with guard.query_errors(), self._connection.cursor() as cursor:
+                        cursor.execute(f"BEGIN; {schema.count_definitions(self.scans)} COMMIT")
+                self._added.add(name)
+
     def backoff(self, tokens: list[str]) -> "pa.Table":
         return guard.read_table(self.sql("FROM raw.backoff(?::VARCHAR[])", [tokens]))
 
@@ -102,7 +130,7 @@ class Database:
         with guard.query_errors():
             cursor = forks.after_fork(self._connection.cursor(), forks.abandon)
         weakref.finalize(cursor, id, self)  # so that a relation keeps the functions and files
-        return Session(cursor)
+        return Session(cursor, self)
 
     def close(self) -> None:
         self._connection.close()

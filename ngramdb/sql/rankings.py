@@ -47,6 +47,8 @@ def top(database: Database, order: int, limit: int | None) -> pa.Table:
 def frequent_matches(database: Database, pattern: str, limit: int | None) -> pa.Table:
     parts = pattern_tokens(database.state.rules, pattern)
     check_length(database.state, parts)
+    if sum("*" not in part for part in parts) < 2:
+        database.add_up([None])
     query = statement("frequent_matches", n=len(parts))
     return _ranked(database, query, limit, parts=parts, words=database.scans.words)
 
@@ -78,11 +80,15 @@ def keywords(
     database.state.check_order(order)
     a, b = map(database.scans.of_source, sources)
     _require_word_counts(a, b)
+    # The database has just these two sources, so the larger one's counts are what the other leaves.
+    smaller = min(a, b, key=lambda scans: scans.words).sources[0]
+    database.add_up([smaller])
     query = statement(
         "keywords",
+        n=order,
         words=word_columns(order),
-        rows_a=a.rows(order),
-        rows_b=b.rows(order),
+        smaller=database.scans.of_source(smaller).counts(order),
+        count_a="own" if smaller == sources[0] else "count - own",
         deviance_a=_deviance("count_a", "rate * $words_a"),
         deviance_b=_deviance("count_b", "rate * $words_b"),
         score=_choose(KEYNESS, measure),

@@ -11,6 +11,7 @@ from ngramdb.runtime import forks
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.checksums import checked_segments
 from ngramdb.storage.folder import StoreFolder
+from ngramdb.storage.sums import Sums
 
 if TYPE_CHECKING:
     from ngramdb.sql.counter import Counter
@@ -40,7 +41,7 @@ class Readers:
         from ngramdb.sql.scans import Scans
 
         root, lease, state = self._folder.root, self._folder.lease, self._folder.state
-        return Scans(root, state.order, checked_segments(root, state, source), lease)
+        return Scans(Sums(root, state), checked_segments(root, state, source), lease)
 
     def close(self) -> None:
         self.decoded.clear()

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
+from functools import cached_property, partial
 
 from ngramdb.counts.layout import table_paths
 from ngramdb.runtime import duck
 from ngramdb.storage.leases import Lease
 from ngramdb.storage.records import Segment
+from ngramdb.storage.sums import Sums, is_worth_keeping
 
 statement = partial(duck.statement, __file__)
 
@@ -34,13 +34,22 @@ def spelled(table: str, last: int, first: int = 1) -> str:
 class Scans:
     """Each method gives a table, to stand after FROM."""
 
-    root: Path
-    order: int
+    sums: Sums
     segments: Sequence[Segment]
     lease: Lease | None = None
     """Keeps the files, even under a write by the same store."""
     spell: bool = False
     """Words in place of ids. They are joined before any grouping, or filters miss the files."""
+
+    @property
+    def order(self) -> int:
+        return self.sums.state.order
+
+    @cached_property
+    def tables(self) -> Sequence[Segment]:
+        """The segments or, if it is kept, their sum."""
+        summed = is_worth_keeping(self.segments) and self.sums.find(self.segments)
+        return [summed] if summed else self.segments
 
     @property
     def words(self) -> int:
@@ -55,20 +64,22 @@ class Scans:
 
     def rows(self, n: int) -> str:
         """What the files hold: an n-gram has a row for each segment that saw it."""
-        paths = [path for segment in self.segments for path in table_paths(self.root, segment, n)]
+        paths = [
+            path for segment in self.tables for path in table_paths(self.sums.root, segment, n)
+        ]
         if not paths:
             ids = ", ".join(f"0 AS w{i}" for i in range(1, n + 1))
             counts = "0::BIGINT AS count, 0::BIGINT AS continuation_count"
             return f"(SELECT {ids}, '' AS word, {counts} LIMIT 0)"
         # DuckDB guesses the size from the first file, which is tiny, and would then join the
         # vocabulary to all the n-grams in place of looking a few up.
-        size = sum(segment.ngrams[n - 1] for segment in self.segments)
+        size = sum(segment.ngrams[n - 1] for segment in self.tables)
         return duck.parquet_scan(paths, size)
 
     def counts(self, n: int) -> str:
         """Each n-gram once, with `count`."""
         words, rows = word_columns(n), self._shown(n, n)
-        if len(self.segments) > 1:
+        if len(self.tables) > 1:
             return f"(\n{statement('summed_counts', words=words, rows=rows)})"
         return f"(SELECT {words}, count FROM {rows})"
 
@@ -77,7 +88,7 @@ class Scans:
         if n == self.order:
             return f"(SELECT *, NULL::BIGINT AS continuation_count FROM {self.counts(n)})"
         words, rows = word_columns(n), self._shown(n, n)
-        if len(self.segments) > 1:
+        if len(self.tables) > 1:
             merged = statement(
                 "merged_ngrams",
                 words=words,
@@ -90,7 +101,7 @@ class Scans:
 
     def contexts(self, n: int) -> str:
         """Each context of the n-grams once, with `total` and `followers`."""
-        followers = f"DISTINCT w{n}" if len(self.segments) > 1 else "*"
+        followers = f"DISTINCT w{n}" if len(self.tables) > 1 else "*"
         context, rows = word_columns(n - 1), self._shown(n, n - 1)
         return f"(\n{statement('context_counts', context=context, followers=followers, rows=rows)})"
 

@@ -31,13 +31,19 @@ _UNION = "\n    UNION ALL\n    "
 def definitions(scans: Scans, info: Mapping[str, Any]) -> str:
     """A script that expects the functions `tokens` and `pattern_tokens`."""
     sources = [source for source in info["sources"] if source["name"] in scans.sources]
-    statements = [
-        *_views(scans),
+    distinct = "DISTINCT" if len(scans.tables) > 1 else ""
+    fixed = [
+        "CREATE SCHEMA raw",
+        statement("words", unigrams=scans.rows(1), distinct=distinct),
         _listing("sources", SOURCE_COLUMNS, sources),
         _listing("models", MODEL_COLUMNS, info["models"]),
-        *_macros(replace(scans, spell=True)),
     ]
-    return "".join(f"{text.strip()};\n\n" for text in statements)
+    return _script(fixed) + count_definitions(scans)
+
+
+def count_definitions(scans: Scans) -> str:
+    """The part that names the count files. It replaces what was defined before."""
+    return _script([*_views(scans), *_macros(replace(scans, spell=True))])
 
 
 def plain_tokenizer(tokenizer: Tokenizer) -> str:
@@ -51,22 +57,23 @@ def plain_tokenizer(tokenizer: Tokenizer) -> str:
     return statement("plain_tokens", text=text, spaces=escapes)
 
 
+def _script(statements: list[str]) -> str:
+    return "".join(f"{text.strip()};\n\n" for text in statements)
+
+
 def _views(scans: Scans) -> Iterator[str]:
-    yield "CREATE SCHEMA raw"
-    distinct = "DISTINCT" if len(scans.segments) > 1 else ""
-    yield statement("words", unigrams=scans.rows(1), distinct=distinct)
     worded = replace(scans, spell=True)
     for n in range(1, scans.order + 1):
-        yield f"CREATE VIEW raw.counts_{n} AS FROM {scans.counts(n)}"
+        yield f"CREATE OR REPLACE VIEW raw.counts_{n} AS FROM {scans.counts(n)}"
         for schema, tables in (("raw.", scans), ("", worded)):
-            yield f"CREATE VIEW {schema}ngrams_{n} AS FROM {tables.ngrams(n)}"
+            yield f"CREATE OR REPLACE VIEW {schema}ngrams_{n} AS FROM {tables.ngrams(n)}"
             if n > 1:
-                yield f"CREATE VIEW {schema}contexts_{n} AS FROM {tables.contexts(n)}"
+                yield f"CREATE OR REPLACE VIEW {schema}contexts_{n} AS FROM {tables.contexts(n)}"
         by_source = _UNION.join(
             f"SELECT {literal(name)} AS source, * FROM {worded.of_source(name).counts(n)}"
             for name in scans.sources or [""]
         )
-        yield f"CREATE VIEW source_ngrams_{n} AS\n{by_source}"
+        yield f"CREATE OR REPLACE VIEW source_ngrams_{n} AS\n{by_source}"
     yield statement("vocabulary")
 
 

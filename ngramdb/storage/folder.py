@@ -7,7 +7,7 @@ import fcntl
 import os
 import shutil
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from ngramdb.runtime.paths import CATALOG, SCRATCH_PREFIX, UNBORN_CATALOG, is_st
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage import catalog, leases
 from ngramdb.storage.checksums import sync, trust
-from ngramdb.storage.records import Input, Segment, State
+from ngramdb.storage.records import State
 
 WRITE_LOCK = "write.lock"
 SCRATCH = "scratch"
@@ -59,14 +59,6 @@ class Transaction:
         self.state = state
         for folder, files in new.items():
             trust(self.root / folder, files)
-
-    def add_segment(self, segment: Segment, inputs: Iterable[Input]) -> None:
-        self.commit(
-            order=len(segment.ngrams),  # count files may lower it, as they make a new store
-            segments=(*self.state.segments, segment),
-            inputs=(*self.state.inputs, *inputs),
-            counts_version=self.state.counts_version + 1,
-        )
 
 
 class StoreFolder:

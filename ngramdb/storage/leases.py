@@ -16,7 +16,7 @@ from ngramdb.errors import StoreError
 from ngramdb.storage.records import State
 
 LEASES = "leases"
-DATA_FOLDERS = ("segments", "models")
+DATA_FOLDERS = ("segments", "models", "sums")
 _OUR_NAME = re.compile("[0-9a-f]{16}")
 
 
@@ -44,7 +44,7 @@ def lock(file: BinaryIO, operation: int) -> bool:
 def publish(root: Path, state: State) -> None:
     (root / LEASES).mkdir(exist_ok=True)
     with (root / LEASES / str(state.generation)).open("a") as lease:  # never cut short a held one
-        lease.write("".join(f"\n{folder}\n" for folder in state.folders))
+        lease.write("".join(f"\n{folder}\n" for folder in _needs(state)))
 
 
 def hold(root: Path, state: State) -> Lease | None:
@@ -73,7 +73,7 @@ def is_superseded(root: Path, state: State) -> bool:
 
 def sweep(root: Path, current: State) -> None:
     """Delete the folders that nobody needs. The caller holds the write lock."""
-    needed = set(current.folders)
+    needed = set(_needs(current))
     for path in (root / LEASES).glob("[0-9]*"):
         if path.name == str(current.generation):
             continue
@@ -86,3 +86,7 @@ def sweep(root: Path, current: State) -> None:
         for folder in (root / kind).glob("*"):
             if _OUR_NAME.fullmatch(folder.name) and f"{kind}/{folder.name}" not in needed:
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def _needs(state: State) -> list[str]:
+    return [*state.folders, state.sums_folder]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import blake2b
 from heapq import nlargest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -105,6 +106,10 @@ class State:
         parts: tuple[Segment | ModelRecord, ...] = (*self.segments, *self.models)
         return {part.folder: part.files for part in parts}
 
+    @property
+    def sums_folder(self) -> str:
+        return f"sums/{name_after(self.segments)}"
+
     def segments_of(self, sources: str | Iterable[str] | None) -> list[Segment]:
         """The segments of the named sources, or of all if none is named."""
         names = listed(sources) or self.sources
@@ -165,3 +170,8 @@ def check_name(kind: str, name: str) -> str:
     if not name.strip() or "\0" in name:
         raise OptionError(f"{name!r} cannot name a {kind}. Use a name with a visible character.")
     return name
+
+
+def name_after(segments: Iterable[Segment]) -> str:
+    folders = sorted(segment.folder for segment in segments)
+    return blake2b(" ".join(folders).encode(), digest_size=8).hexdigest()

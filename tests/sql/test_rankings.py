@@ -99,7 +99,7 @@ def test_bad_options(make_store):
     store = make_store(SAM)
     for ask, message in (
         (lambda: store.top(4), "above the store's order"),
-        (lambda: store.top(limit=0), "--limit"),
+        (lambda: store.top(limit=0), "limit="),
         (lambda: store.collocations(measure="dice"), "logdice"),
         (lambda: store.collocations("I am"), "one word"),
         (lambda: store.keywords("main", "main"), "different"),

@@ -130,7 +130,7 @@ class ArpaFile:
             if not skipped and (form := _IRSTLM_FORM.match(text)):
                 raise InputError(
                     f"{self.source.name} is in IRSTLM's own form {form[1].decode()}, whose numbers "
-                    "are not ARPA's. Convert it first: compile-lm --text=yes FILE model.arpa"
+                    "are not ARPA's. Convert it first: compile-lm -t=yes FILE model.arpa"
                 )
             if (skipped := skipped + len(text)) > MOST_PREAMBLE_BYTES:
                 break

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ngramdb.counts.additions import not_yet_held, recorded_path
+from ngramdb.counts.compaction import add_segment
 from ngramdb.counts.rollup import Destination
 from ngramdb.counts.word_ids import Numbering
 from ngramdb.errors import OptionError, log
@@ -106,7 +107,7 @@ def import_counts(
     if order is None and state.generation == 0:
         destination = replace(destination, order=min(state.order, highest_order(blocks)))
     segment = count_blocks(blocks, numbering, destination, resources, min_count)
-    transaction.add_segment(segment, new.values())
+    add_segment(transaction, segment, new.values())
     if segment.cutoff:
         log.warning(
             "These counts lack some n-grams; the least count is %d. "

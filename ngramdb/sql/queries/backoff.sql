@@ -1,9 +1,9 @@
 -- backoff('at the end of'), and the same for a list of tokens.
 -- A row: one suffix, of at most the store's order. Longest first.
-CREATE MACRO raw.backoff(words) AS TABLE
+CREATE OR REPLACE MACRO raw.backoff(words) AS TABLE
 FROM (
 {steps}
 )
 ORDER BY n DESC;
 
-CREATE MACRO backoff(text) AS TABLE FROM raw.backoff(tokens(text))
+CREATE OR REPLACE MACRO backoff(text) AS TABLE FROM raw.backoff(tokens(text))

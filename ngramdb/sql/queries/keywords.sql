@@ -1,16 +1,14 @@
 -- Log-likelihood (Rayson and Garside) and log ratio (Hardie, with half a count for none).
--- Input: two sources' files of one order, and their sizes in words.
+-- Input: the counts of one order in two sources together and in the smaller, and their words.
 -- A row: one n-gram of ordinary words. The most typical of the first source comes first.
 WITH counts AS (
-    SELECT {words}, sum(a)::BIGINT AS count_a, sum(b)::BIGINT AS count_b
+    SELECT {words}, {count_a} AS count_a, count - count_a AS count_b
     FROM (
-        SELECT {words}, count AS a, 0 AS b FROM {rows_a}
-        UNION ALL
-        SELECT {words}, 0, count FROM {rows_b}
+        SELECT {words}, both_sources.count, coalesce(smaller.count, 0) AS own
+        FROM raw.counts_{n} AS both_sources
+        LEFT JOIN {smaller} AS smaller USING ({words})
+        WHERE least({words}) > 2 AND both_sources.count >= $min_count
     )
-    WHERE least({words}) > 2
-    GROUP BY {words}
-    HAVING count_a + count_b >= $min_count
 ), measured AS (
     SELECT *, (count_a + count_b) / ($words_a::DOUBLE + $words_b) AS rate,
            2 * sign(count_a / $words_a - count_b / $words_b) * (

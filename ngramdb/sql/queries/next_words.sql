@@ -1,5 +1,5 @@
 -- next_words('of the'). Input: a context. A row: one word seen after it. Most frequent first.
-CREATE MACRO next_words(context) AS TABLE
+CREATE OR REPLACE MACRO next_words(context) AS TABLE
 FROM (
     {orders}
     UNION ALL

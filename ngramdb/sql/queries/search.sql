@@ -1,5 +1,5 @@
 -- search('the * of'). Input: a pattern. A row: one n-gram that fits it. Most frequent first.
-CREATE MACRO search(pattern) AS TABLE
+CREATE OR REPLACE MACRO search(pattern) AS TABLE
 FROM (
     {orders}
     UNION ALL
