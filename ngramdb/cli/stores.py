@@ -77,7 +77,7 @@ def drop(
 def compact(
     store: o.StorePath, *, source: o.Sources = None, cluster: o.Cluster, printer: Printer
 ) -> None:
-    """Join each source's segments, to speed up queries and training.
+    """Join each source's segments into one.
 
     Example: ngramdb compact novels
     """

@@ -30,6 +30,9 @@ def warm_up(full: Bench, folder: Path, sections: list[str]) -> None:
         for compact in (False, True) if "binaries" in sections and bench.order > 1 else []:
             store.export(folder / "lm.bin", compact=compact)
             ngramdb.load(folder / "lm.bin").score("a")
+        if "growth" in sections:
+            store.ingest(test)
+            store.compact()
     needs = {
         "build": ["export"],
         "toolchain": ["import", "mix", "prune"],
