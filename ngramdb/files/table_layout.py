@@ -46,8 +46,10 @@ def _with_header(source: Source, head: list[str], format: str) -> Layout:
         head[start] = head[start].encode(errors="replace").decode()
     names = _cells(head[start], delimiter)
     is_named = bool(fields.like_wanted(source, names))
-    advice = "If its first row is no header, give `--no-header` `--field %d`."
-    advice %= _shape(source, head, format)[2]
+    longest = _shape(source, head, format)[2]
+    advice = "If its first row is no header, give `--no-header` `--field N`.".replace(
+        "N", str(longest)
+    )
     # Numbers alone are the names that pandas gives, and a wanted name may be a whole question.
     is_sure = is_named and (not is_number or all(map(str.isdecimal, filter(None, names))))
     if not is_sure and any(_SENTENCE.search(n) or _NUMBERED.search(n) for n in names):
@@ -71,7 +73,7 @@ def _shape(source: Source, head: list[str], format: str) -> tuple[str, int, int]
 
     A comma comes last, as the text has commas too.
     """
-    best = (0.0, NO_DELIMITER, 1, 1)
+    best = ((0.0, 0), NO_DELIMITER, 1, 1)
     one_will_do = source.options.field in (None, 1, "1")
     for delimiter, quotes in product(
         "\t|;," if format == "csv" else _DELIMITERS[format], (True, False)
@@ -90,10 +92,10 @@ def _shape(source: Source, head: list[str], format: str) -> tuple[str, int, int]
         is_spaced = all(cell[:1] in " " for row in rows for cell in row[1:])
         is_prose = delimiter in ",;" and (is_spaced or 2 * count <= len(rows))
         share = count / len(rows) + (format == "tsv" and delimiter == "\t")
-        if share > best[0] and not (is_prose and one_will_do):
+        if (share, count) > best[0] and not (is_prose and one_will_do):
             sizes = [sum(len("".join(row[at : at + 1])) for row in rows) for at in range(width)]
             column = next(at for at, size in enumerate(sizes, 1) if size >= 0.8 * max(sizes))
-            best = (share, delimiter, width, column)
+            best = ((share, count), delimiter, width, column)
     return best[1:]
 
 

@@ -43,7 +43,7 @@ def test_the_headers_of_an_archive_are_not_counted(cli):
 
 def test_a_sentence_is_not_taken_as_a_header_in_silence(cli):
     Path("sam.txt").rename("sam.csv")
-    assert "'I am Sam' was taken as the header" in cli("ingest", "one", "sam.csv").err
+    assert "not a header: 'I am Sam'" in cli("ingest", "one", "sam.csv").err
     assert cli("ingest", "two", "sam.csv", "--format", "text", "--json").rows[0]["words"] == 14
 
 
