@@ -88,3 +88,11 @@ def test_a_wrong_argument_is_named(make_store, call, message):
     store = make_store(SAM)
     with pytest.raises(ArgumentError, match=message):
         call(store, store.model())
+
+
+def test_a_whole_float_serves_as_an_int(make_store):
+    store = make_store(SAM)
+    assert sum(store.prune("default", "small", max_ngrams=2e1, memory=1e9).ngrams) <= 20
+    assert len(store.top(2.0, 3e0)) == 3
+    with pytest.raises(TypeError, match=r"limit= must be an int or None, not float 2\.5"):
+        store.top(2, 2.5)

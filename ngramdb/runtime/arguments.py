@@ -110,13 +110,19 @@ def _parameters(function: Callable[..., Any]) -> tuple[list[str], dict[str, _Kin
     return positional, kinds, is_open
 
 
-def check(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> None:
-    positional, kinds, is_open = _parameters(function)
+def check(
+    function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]
+) -> dict[str, int]:
+    """Returns, as ints, the arguments that should have been and were written like 1e6."""
+    (positional, kinds, is_open), whole = _parameters(function), {}
     for name, value in (*zip(positional, args, strict=False), *keywords.items()):
         if (kind := kinds.get(name)) and not kind.fits(value):
-            raise ArgumentError(
-                f"In {function.__name__}(), {name}= must be {kind.name}, not {described(value)}."
-            )
+            if not (isinstance(value, float) and value.is_integer() and kind.fits(2)):
+                raise ArgumentError(
+                    f"In {function.__name__}(), {name}= must be {kind.name}, "
+                    f"not {described(value)}."
+                )
+            whole[name] = int(value)
         if not kind and not is_open:
             known = [name for name in kinds if name != "self"]
             nearest = "".join(f" Did you mean {n}=?" for n in get_close_matches(name, known, 1))
@@ -124,12 +130,15 @@ def check(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[s
                 f"There is no option {name}= in {function.__name__}().{nearest} "
                 f"It takes: {', '.join(known) or 'no arguments'}."
             )
+    return whole
 
 
 def checked(function: Function) -> Function:
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
-        check(function, args, keywords)
+        if whole := check(function, args, keywords):
+            args = tuple(map(whole.get, _parameters(function)[0], args))
+            keywords = {name: whole.get(name, value) for name, value in keywords.items()}
         return function(*args, **keywords)
 
     return call  # type: ignore[return-value]

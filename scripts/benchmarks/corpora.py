@@ -20,7 +20,7 @@ from ngramdb.text.vocabulary import Vocabulary
 FIXED_RANKS = 100
 IDS_AT_ONCE = 2**20
 # KenLM counts an empty line as a sentence, and refuses these words in training text.
-_FOR_KENLM = {b"<s>": b"\n", b"</s>": b"\n", b"<unk>": b"<UNK>", b"\t": b" ", b"\0": b" "}
+_FOR_KENLM = {b"<s>": b"\n", b"</s>": b"\n", b"<unk>": b"[unk]", b"\t": b" ", b"\0": b" "}
 
 
 def write_plain(paths: Iterable[str | Path], target: Path) -> Path:

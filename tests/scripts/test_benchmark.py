@@ -75,4 +75,4 @@ def test_copies_have_new_ngrams_and_the_same_frequent_words(module, text, tmp_pa
 def test_plain_text_has_nothing_that_tools_read_differently(module, tmp_path):
     (tmp_path / "a.txt").write_bytes("<s> a\xa0<unk> </s>\r\n\r\n b\tc".encode())
     plain = module("corpora").write_plain([tmp_path / "a.txt"], tmp_path / "b.txt")
-    assert plain.read_text() == "a <UNK>\nb c\n"
+    assert plain.read_text() == "a [unk]\nb c\n"
