@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ngramdb.building.recipe import Recipe
 from ngramdb.counts.tables import CountTables, read_words
 from ngramdb.errors import OptionError, log
+from ngramdb.files.options import ReadOptions
 from ngramdb.files.word_lists import read_word_list
 from ngramdb.runtime.arrays import to_arrow, to_numpy
 from ngramdb.storage.checksums import counted_segments
@@ -72,7 +73,7 @@ def _listed(root: Path, state: State, recipe: Recipe) -> pa.Array | None:
         return words.filter(pc.binary_length(words).cast(pa.bool_()))
     if recipe.vocab is None:
         return None
-    written = read_word_list(Path(recipe.vocab), state.rules)
+    written = read_word_list(Path(recipe.vocab), state.rules, ReadOptions())  # it is our copy
     return buffers.as_texts([_as_stored(word, state.rules) for word in dict.fromkeys(written)])
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ngramdb.building.recipe import WORD_OPTIONS, Recipe
 from ngramdb.building.selection import TrainingCounts, select_counts
-from ngramdb.building.trainer import DEV_FILE, copy_text, train_model
+from ngramdb.building.trainer import DEV_FILE, copy_inputs, copy_text, train_model
 from ngramdb.counts import partitions
 from ngramdb.errors import OptionError
 from ngramdb.evaluation import plots
@@ -105,7 +105,8 @@ class Comparison:
                 copy_text(corpus, rules, scratch / name)
             options = self._options | {"dev": None if dev is None else scratch / DEV_FILE}
             recipes = _plan(self._methods, self._orders, options)
-            counts = select_counts(root, self._state, self._shared_by(recipes), scratch, resources)
+            shared, _ = copy_inputs(self._shared_by(recipes), rules, reading, scratch)
+            counts = select_counts(root, self._state, shared, scratch, resources)
             if on_training and counts.tables.segment.cutoff:
                 raise OptionError("Cut-off counts give no `--train-perplexity`. Leave it out.")
             with progress("Comparing", len(recipes)) as report:

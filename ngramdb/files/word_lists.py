@@ -17,9 +17,12 @@ VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 """As in CMUdict's `read(2)`."""
 
 
-def read_word_list(path: Path, tokenizer: Tokenizer) -> list[str]:
+def read_word_list(path: Path, tokenizer: Tokenizer, given: ReadOptions) -> list[str]:
     """The first column, without the symbols that only a decoder's graph has."""
-    text = b"".join(Reader(user_path(path), ReadOptions(format="text")).blocks()).decode()
+    options = ReadOptions(
+        format="text", encoding=given.encoding, skip_bad_records=given.skip_bad_records
+    )
+    text = b"".join(Reader(user_path(path), options).blocks()).decode()
     rows = [
         rules.tokens(line if tokenizer.name == "verbatim" else rules.tidy(line)[0])
         for line in text.split("\n")

@@ -118,6 +118,12 @@ def test_other_files_are_no_word_lists(make_store, listed, lines, message):
         make_store(SAM).train(vocab=listed(*lines))
 
 
+def test_a_list_in_another_encoding(make_store, tmp_path):
+    (tmp_path / "words.txt").write_bytes(b"the\ncaf\xe9\n")
+    model = make_store(FABLE).train(vocab=tmp_path / "words.txt", encoding="cp1252")
+    assert model.vocabulary[3:] == ["the", "caf\xe9"]
+
+
 def test_a_small_text_gains_nothing_under_a_shared_vocabulary(make_store, tmp_path):
     store, test = make_store(LINES, 2), tmp_path / "test.txt"
     store.ingest_texts(FABLE, source="fable")
