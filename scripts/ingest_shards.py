@@ -22,23 +22,24 @@ from ngramdb.cli import options as o
 from ngramdb.cli.groups import with_groups
 from ngramdb.cli.output import notify, report
 from ngramdb.counts.additions import recorded_path
-from ngramdb.files.inputs import expand
+from ngramdb.files.inputs import InputFile, expand, size_of
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.readers import Reader
+from ngramdb.files.remote import RemoteFile
 from ngramdb.runtime.resources import parse_size
 
 
-def batches(shards: list[Path], size: int) -> Iterator[list[Path]]:
+def batches(shards: list[InputFile], size: int) -> Iterator[list[InputFile]]:
     """Runs of shards that just reach `size` bytes on disk."""
     first, held = 0, 0
     for end, shard in enumerate(shards, start=1):
-        held += shard.stat().st_size
+        held += size_of(shard)
         if held >= size or end == len(shards):
             yield shards[first:end]
             first, held = end, 0
 
 
-def has_text(shard: Path, options: ReadOptions) -> bool:
+def has_text(shard: InputFile, options: ReadOptions) -> bool:
     """`ingest` refuses an empty file that it is given by name, but a crawl may well have some."""
     blocks = Reader(shard, options).blocks()
     return any(block.strip() for block in blocks)
@@ -46,7 +47,7 @@ def has_text(shard: Path, options: ReadOptions) -> bool:
 
 def ingest_shards(
     store: o.StorePath,
-    shards: Annotated[list[str], typer.Argument(help="Files, folders or quoted globs.")],
+    shards: Annotated[list[str], typer.Argument(help="Files, folders, quoted globs or URLs.")],
     batch_size: Annotated[str, typer.Option(help="Shard bytes on disk for each commit.")] = "10GB",
     compact: Annotated[bool, typer.Option(help="Join the batches at the end.")] = True,
     *,
@@ -58,8 +59,8 @@ def ingest_shards(
 ) -> None:
     options = ReadOptions(**reading)
     found = expand(shards)
-    if pipes := [shard for shard in found if not shard.is_file()]:
-        raise ngramdb.NgramdbError(f"{pipes[0]} is not a file. Use `ngramdb ingest` for a pipe.")
+    if pipes := [shard for shard in found if size_of(shard) is None]:
+        raise ngramdb.NgramdbError(f"{pipes[0]} is not a file of known size. Use `ngramdb ingest`.")
     with (
         cluster.connect(store) as resources,
         ngramdb.open_or_create(store, order, **rules, **resources) as opened,
@@ -69,7 +70,9 @@ def ingest_shards(
         notify(f"{len(found) - len(left)} of {len(found)} shards are already in the store.")
         planned = list(batches(left, parse_size(batch_size)))
         for number, batch in enumerate(planned, start=1):
-            if filled := [shard for shard in batch if has_text(shard, options)]:
+            # `ingest` itself leaves out an empty remote shard, which saves fetching each twice.
+            filled = [s for s in batch if isinstance(s, RemoteFile) or has_text(s, options)]
+            if any(isinstance(s, Path) or has_text(s, options) for s in filled):
                 words = opened.ingest(filled, source=source, **reading).words
                 notify(f"Committed batch {number} of {len(planned)}: {words:,} words.")
         if not opened.files(source):

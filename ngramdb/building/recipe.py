@@ -10,6 +10,7 @@ from typing import Any
 from ngramdb.errors import OptionError
 from ngramdb.options import Sources
 from ngramdb.runtime.paths import AnyPath, Paths, listed_paths
+from ngramdb.runtime.urls import without_secrets
 from ngramdb.smoothing.base import Settings, Smoother
 from ngramdb.smoothing.methods import DEFAULT_METHOD, METHODS, method_named
 from ngramdb.storage.records import listed
@@ -82,6 +83,11 @@ class Recipe:
     def chooses_words(self) -> bool:
         """Whether the model may have other words than its text."""
         return any(getattr(self, option) for option in WORD_OPTIONS)
+
+    def recorded(self) -> dict[str, Any]:
+        """For the catalog, which must not hold the secrets of a URL."""
+        dev = self.dev and [without_secrets(str(path)) for path in listed_paths(self.dev)]
+        return vars(self) | {"dev": dev, "vocab": self.vocab and without_secrets(str(self.vocab))}
 
     def _use_plain_values(self) -> None:
         """Paths cannot be stored, nor NumPy's numbers, as a sweep over an option gives."""

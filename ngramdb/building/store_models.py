@@ -53,7 +53,7 @@ def train(
     copies = root / record.folder if keeps_copies else scratch
     copied, files = copy_inputs(recipe, state.rules, reading or ReadOptions(), copies)
     counts = select_counts(root, state, copied, scratch, transaction.resources)
-    record = replace(record, recipe=vars(recipe), files=files if keeps_copies else {})
+    record = replace(record, recipe=recipe.recorded(), files=files if keeps_copies else {})
     return _commit(transaction, train_model(counts, copied, root, record))
 
 

@@ -56,7 +56,7 @@ def copy_inputs(
     """Copy the files that a recipe names, as plain text. With them a model can be built again."""
     files = {}
     if recipe.vocab is not None:
-        content = read_word_list(Path(recipe.vocab), tokenizer, reading)
+        content = read_word_list(recipe.vocab, tokenizer, reading)
         files[VOCAB_FILE] = write_file(folder / VOCAB_FILE, "\n".join(content).encode())
     if recipe.dev is not None:
         corpus = Corpus(recipe.dev, tokenizer, reading)

@@ -73,7 +73,7 @@ def _listed(root: Path, state: State, recipe: Recipe) -> pa.Array | None:
         return words.filter(pc.binary_length(words).cast(pa.bool_()))
     if recipe.vocab is None:
         return None
-    written = read_word_list(Path(recipe.vocab), state.rules, ReadOptions())  # it is our copy
+    written = read_word_list(recipe.vocab, state.rules, ReadOptions())  # it is our copy
     return buffers.as_texts([_as_stored(word, state.rules) for word in dict.fromkeys(written)])
 
 

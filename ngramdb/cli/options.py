@@ -32,7 +32,8 @@ def numbers(kind: type[int] | type[float]) -> Callable[..., Any]:
 StorePath = Annotated[str, Argument(metavar="STORE", help="The store's folder.")]
 ModelSource = Annotated[str, Argument(metavar="STORE", help="A store's folder, or a model file.")]
 Files = Annotated[
-    list[str], Argument(metavar="FILE...", help="Files, folders or globs; - is standard input.")
+    list[str],
+    Argument(metavar="FILE...", help="Files, folders, globs or URLs; - is standard input."),
 ]
 ModelName = Annotated[str, Option("--model", metavar="NAME", help="The model.")]
 Source = Annotated[str, Option("--source", metavar="NAME", help="The source to add to.")]

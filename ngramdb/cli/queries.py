@@ -13,6 +13,7 @@ import ngramdb
 from ngramdb.cli import options as o
 from ngramdb.cli.output import Printer, save
 from ngramdb.errors import InputError, OptionError
+from ngramdb.runtime.paths import user_path
 
 NgramOrder = Annotated[int, Option(help="The number of words in an n-gram.")]
 
@@ -150,7 +151,7 @@ def sql(
     ] = None,
     *,
     output: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a .parquet, .jsonl or .csv file.")
+        str | None, Option(metavar="FILE", help="Write a .parquet, .jsonl or .csv file.")
     ] = None,
     source: o.Sources = None,
     resources: o.Resources,
@@ -178,15 +179,15 @@ def sql(
             converse(show)
             return
         script = _read_script() if query in (None, "-") else str(query)
-        if output is None or str(output) == "-":
+        if output is None or output == "-":
             show(script)
             return
-        format = _file_format(output, printer.format)
-        check_output(output, _files_named(script))
+        format = _file_format(file := user_path(output), printer.format)
+        check_output(file, _files_named(script))
         *earlier, last = split_script(script)
         if any(session.sql(s) is not None for s in earlier) or (found := session.sql(last)) is None:
             raise OptionError("--output takes the result of one query. Give one, and put it last.")
-        save(output, format, *read_batches(found, BATCH_ROWS))
+        save(file, format, *read_batches(found, BATCH_ROWS))
 
 
 def schema(store: o.StorePath, source: o.Sources = None) -> None:

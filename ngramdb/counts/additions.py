@@ -12,6 +12,7 @@ from ngramdb.counts.ingest import Chunk, TextCounter
 from ngramdb.counts.rollup import Destination
 from ngramdb.errors import InputError, log
 from ngramdb.files.corpus import Corpus
+from ngramdb.files.inputs import InputFile
 from ngramdb.files.strings import TOKENS, string_blocks
 from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import Input
@@ -106,8 +107,8 @@ def _commit(
     return segment.sentences, segment.words
 
 
-def recorded_path(path: Path) -> str:
-    shown = path.resolve() if path.is_file() else path
+def recorded_path(path: InputFile) -> str:
+    shown = path.resolve() if isinstance(path, Path) and path.is_file() else path
     return str(shown).encode(errors="backslashreplace").decode()
 
 

@@ -29,7 +29,7 @@ LONGEST_LABEL = 40
 PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
 
 
-def plot_path(path: AnyPath, inputs: Iterable[Path] = ()) -> Path:
+def plot_path(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
     """Check all that can be checked before the work is done."""
     file = user_path(path)
     if not find_spec("matplotlib"):

@@ -8,15 +8,19 @@ from ngramdb.errors import InputError, log
 from ngramdb.files.inputs import display_name, expand
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.readers import Reader, Records
-from ngramdb.runtime.paths import Paths, listed_paths, user_path
+from ngramdb.files.remote import RemoteFile
+from ngramdb.runtime.paths import Paths, is_remote, listed_paths, user_path
 from ngramdb.runtime.progress import progress
+from ngramdb.runtime.urls import without_secrets
 from ngramdb.text.tokenizers import Tokenizer
 
 
 class Corpus:
     def __init__(self, paths: Paths, tokenizer: Tokenizer, options: ReadOptions) -> None:
         given = listed_paths(paths)
-        self.named = set(map(user_path, given))
+        local = [path for path in given if not (is_remote(path) or isinstance(path, RemoteFile))]
+        self.named = set(map(user_path, local))
+        self._urls = {without_secrets(str(path)) for path in given if is_remote(path)}
         self._options = options
         self.readers = [
             Reader(path, options, split_sentences=tokenizer.split_sentences)
@@ -52,9 +56,8 @@ class Corpus:
             if count:
                 continue
             name = display_name(reader.path)
-            if not any(tokens) or (
-                reader.path in self.named and not self._options.skip_bad_records
-            ):
+            is_named = reader.path in self.named or name in self._urls
+            if not any(tokens) or (is_named and not self._options.skip_bad_records):
                 raise InputError(f"{name} is empty: it has no words. Name files that hold text.")
             log.warning("%s has no words, and was left out.", name)
 

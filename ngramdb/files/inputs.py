@@ -3,21 +3,27 @@
 import glob
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
-from ngramdb.errors import InputError
+from ngramdb.errors import InputError, OptionError
+from ngramdb.files import remote
 from ngramdb.files.compression import CODECS, decompress
+from ngramdb.files.remote import RemoteFile
 from ngramdb.runtime.paths import (
     STANDARD_STREAM,
     AnyPath,
     Paths,
     holds_store_files,
+    is_remote,
     listed_paths,
     user_path,
 )
+from ngramdb.runtime.urls import without_secrets
+
+InputFile = Path | RemoteFile
 
 _CHUNK_BYTES = 1 << 20
 _FORMATS = {
@@ -34,7 +40,7 @@ _FORMATS = {
 }
 
 
-def display_name(path: Path) -> str:
+def display_name(path: InputFile) -> str:
     """What messages and tables call a file, whose name may not be UTF-8."""
     if path == STANDARD_STREAM:
         return "standard input"
@@ -43,7 +49,7 @@ def display_name(path: Path) -> str:
 
 def extension_of(path: AnyPath) -> str:
     """In lower case, and under any compression."""
-    path = Path(path)
+    path = Path(path.name if isinstance(path, RemoteFile) else path)
     return (path.with_suffix("") if path.suffix.lower() in CODECS else path).suffix.lower()
 
 
@@ -52,15 +58,37 @@ def format_of(path: AnyPath) -> str:
     return _FORMATS.get(extension_of(path), "text")
 
 
-def expand(paths: Paths) -> list[Path]:
-    """The files that some files, folders and globs stand for, in a repeatable order."""
+def size_of(path: InputFile) -> int | None:
+    """The bytes as they are stored, or None for a pipe and where a server does not say."""
+    if isinstance(path, RemoteFile):
+        return path.size
+    return path.stat().st_size if path != STANDARD_STREAM and path.is_file() else None
+
+
+def expand(paths: Paths) -> list[InputFile]:
+    """The files that some files, folders, globs and URLs stand for, in a repeatable order."""
     try:
-        files = [file for path in listed_paths(paths) for file in _expand_one(os.fspath(path))]
+        files = [file for path in listed_paths(paths) for file in _expand_any(path)]
     except OSError as error:
         raise _unreadable(error.filename, error) from None
     if not files:
         raise InputError("No input was given. Name a file, a folder, or - for standard input.")
     return files
+
+
+def one_file(given: AnyPath) -> InputFile:
+    path, *others = expand(given)
+    if others:
+        name = without_secrets(os.fspath(given))
+        raise OptionError(f"{name} is {len(others) + 1} files. Name one file.")
+    return path
+
+
+def _expand_any(path: AnyPath) -> Sequence[InputFile]:
+    if isinstance(path, RemoteFile):
+        return [path]
+    name = os.fspath(path)
+    return remote.find(name, _has_data_name) if is_remote(name) else _expand_one(name)
 
 
 def _expand_one(name: str) -> list[Path]:
@@ -88,10 +116,14 @@ def _expand_one(name: str) -> list[Path]:
     return files
 
 
-def _is_data(path: Path) -> bool:
-    """Not hidden, nor a store, nor a marker such as _SUCCESS that Spark leaves beside shards."""
+def _has_data_name(path: PurePath) -> bool:
+    """Not hidden, nor a marker such as _SUCCESS that Spark leaves beside shards."""
     is_marker = path.name.startswith("_") and not path.suffix
-    return not (path.name.startswith(".") or is_marker or holds_store_files(path))
+    return not (path.name.startswith(".") or is_marker)
+
+
+def _is_data(path: Path) -> bool:
+    return _has_data_name(path) and not holds_store_files(path)
 
 
 def _walk(path: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -113,17 +145,24 @@ def standard_input() -> BinaryIO:
     return sys.stdin.buffer
 
 
-def read_chunks(path: Path, on_read: Callable[[int], None] = lambda _: None) -> Iterator[bytes]:
-    """A file's decompressed content. `on_read` is told how many bytes each read took from disk."""
+def read_chunks(
+    path: InputFile, on_read: Callable[[int], None] = lambda _: None
+) -> Iterator[bytes]:
+    """A file's decompressed content. `on_read` is told how many stored bytes each read took."""
 
     def stored() -> Iterator[bytes]:
-        try:
-            with nullcontext(standard_input()) if path == STANDARD_STREAM else path.open("rb") as f:
-                while chunk := f.read(_CHUNK_BYTES):
-                    on_read(len(chunk))
-                    yield chunk
-        except OSError as error:
-            raise _unreadable(display_name(path), error) from None
+        for chunk in path.chunks(_CHUNK_BYTES) if isinstance(path, RemoteFile) else _chunks(path):
+            on_read(len(chunk))
+            yield chunk
 
     codec = CODECS.get(path.suffix.lower())
     return decompress(stored(), codec, str(path)) if codec else stored()
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    try:
+        with nullcontext(standard_input()) if path == STANDARD_STREAM else path.open("rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                yield chunk
+    except OSError as error:
+        raise _unreadable(display_name(path), error) from None

@@ -16,11 +16,12 @@ from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, is_store, user_path
 _DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
 
 
-def check_output(output: Path, inputs: Iterable[Path]) -> None:
+def check_output(output: Path, inputs: Iterable[AnyPath]) -> None:
     output = user_path(output)
     if store := next(filter(is_store, output.resolve().parents), None):
         raise OptionError(f"{output} is inside the store {store}. Write it somewhere else.")
-    if output.exists() and any(file.exists() and output.samefile(file) for file in inputs):
+    local = (file for file in inputs if isinstance(file, Path))
+    if output.exists() and any(file.exists() and output.samefile(file) for file in local):
         raise OptionError(f"{output} is also an input. Write the output somewhere else.")
 
 

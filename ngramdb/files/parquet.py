@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -12,8 +13,8 @@ from ngramdb.errors import InputError
 from ngramdb.files import fields, nested
 from ngramdb.files.compression import CODECS
 from ngramdb.files.fields import Field
+from ngramdb.files.inputs import size_of
 from ngramdb.files.source import BLOCK_BYTES, Records, Source
-from ngramdb.runtime.paths import STANDARD_STREAM
 from ngramdb.text import buffers
 
 _MAX_BATCH_ROWS = 1 << 15
@@ -37,7 +38,7 @@ def _open(source: Source) -> Iterator[pq.ParquetFile]:
     # With these options Arrow streams pages, and does not load whole row groups.
     options = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
     path = source.path
-    if path != STANDARD_STREAM and path.is_file() and path.suffix.lower() not in CODECS:
+    if isinstance(path, Path) and size_of(path) is not None and path.suffix.lower() not in CODECS:
         with pa.OSFile(str(path)) as file:
             yield pq.ParquetFile(file, **options)
     else:
@@ -65,7 +66,7 @@ def _records(source: Source, file: pq.ParquetFile, keep_fields: bool) -> Iterato
     rows = file.metadata.num_rows
     size = sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups))
     batch_rows = max(1, min(_MAX_BATCH_ROWS, BLOCK_BYTES * rows // max(size, 1)))
-    stored = source.position or source.path.stat().st_size
+    stored = source.position or size_of(source.path) or 0
     batches = file.iter_batches(batch_rows, columns=None if keep_fields else field.keys[:1])
     done = 0
     for records in _checked(source, batches, field, keep_fields):

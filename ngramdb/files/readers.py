@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ngramdb.errors import InputError, OptionError
 from ngramdb.files import plain
-from ngramdb.files.inputs import display_name, extension_of, format_of
+from ngramdb.files.inputs import display_name, extension_of, format_of, size_of
 from ngramdb.files.options import ReadOptions
+from ngramdb.files.remote import RemoteFile
 from ngramdb.files.source import Records, Source
-from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath
+from ngramdb.runtime.paths import AnyPath
 from ngramdb.text import buffers
 
 __all__ = ["Reader", "Records"]
@@ -34,7 +35,7 @@ class Reader:
         *,
         split_sentences: bool = False,
     ) -> None:
-        self.path = Path(path)
+        self.path = path if isinstance(path, RemoteFile) else Path(path)
         self.format = options.format or format_of(self.path)
         for kind, extensions in _NOT_TEXT.items():  # some would pass for text
             if not options.format and extension_of(path) in extensions:
@@ -51,9 +52,7 @@ class Reader:
                 "Give `--format tsv` or `--format csv`."
             )
         self.has_header = not options.no_header
-        on_disk = self.path != STANDARD_STREAM and self.path.is_file()
-        #: Bytes of the file on disk, or None for a pipe.
-        self.size = self.path.stat().st_size if on_disk else None
+        self.size = size_of(self.path)
         self._paragraphs = split_sentences
         self._source = Source(self.path, options, "\n\n" if split_sentences else "\n")
 

@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from ngramdb.errors import InputError
-from ngramdb.files.inputs import display_name, read_chunks
+from ngramdb.files.inputs import InputFile, display_name, read_chunks
 from ngramdb.files.options import MAX_RECORD_BYTES, ReadOptions
 from ngramdb.text import buffers
 
@@ -49,7 +48,7 @@ class Originals(Records):
 
 @dataclass
 class Source:
-    path: Path
+    path: InputFile
     options: ReadOptions
     line_end: str = "\n"
     """Between the parts of a record. A blank line keeps sentence splitting from joining them."""

@@ -2,12 +2,12 @@
 
 import re
 from itertools import groupby
-from pathlib import Path
 
 from ngramdb.errors import InputError
+from ngramdb.files.inputs import one_file
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.readers import Reader
-from ngramdb.runtime.paths import user_path
+from ngramdb.runtime.paths import AnyPath, is_remote, user_path
 from ngramdb.text import rules
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -17,12 +17,13 @@ VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 """As in CMUdict's `read(2)`."""
 
 
-def read_word_list(path: Path, tokenizer: Tokenizer, given: ReadOptions) -> list[str]:
+def read_word_list(name: AnyPath, tokenizer: Tokenizer, given: ReadOptions) -> list[str]:
     """The first column, without the symbols that only a decoder's graph has."""
     options = ReadOptions(
         format="text", encoding=given.encoding, skip_bad_records=given.skip_bad_records
     )
-    text = b"".join(Reader(user_path(path), options).blocks()).decode()
+    path = one_file(name) if is_remote(name) else user_path(name)
+    text = b"".join(Reader(path, options).blocks()).decode()
     rows = [
         rules.tokens(line if tokenizer.name == "verbatim" else rules.tidy(line)[0])
         for line in text.split("\n")
@@ -42,7 +43,7 @@ def read_word_list(path: Path, tokenizer: Tokenizer, given: ReadOptions) -> list
     return words
 
 
-def _check_entries(path: Path, entries: dict[int, list[str]]) -> None:
+def _check_entries(path: AnyPath, entries: dict[int, list[str]]) -> None:
     """Of other files with several columns, the first would make a list that looks right."""
     number, row = next(iter(entries.items()))
     place = f"{path}, line {number}: {' '.join(row)[:60]!r}"

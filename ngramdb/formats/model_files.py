@@ -40,7 +40,7 @@ def open_file(
 ) -> ModelFile | ForeignFile:
     if user_path(given).is_dir():
         raise InputError(f"{given} is a folder. Name a model file, or open it as a store.")
-    path, *others = expand(given)
+    path, *others = map(Path, expand(given))  # `user_path` has refused a URL
     if others:
         raise InputError(f"{given} stands for {len(others) + 1} files. Name one model file.")
     path, format = path if path == STANDARD_STREAM else path.absolute(), _format_of(path)

@@ -6,9 +6,11 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 from ngramdb.errors import OptionError
 from ngramdb.runtime.drafts import draft_folder
+from ngramdb.runtime.urls import Url, is_url
 
 AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Iterable[AnyPath]
@@ -23,7 +25,19 @@ UNBORN_CATALOG = "catalog.unborn"
 
 def user_path(path: AnyPath) -> Path:
     """With `~` as the home folder. Unlike `Path.expanduser`, it takes `~draft` as a plain name."""
+    if is_url(path := os.fspath(path)):
+        url = Url.parse(path)
+        if not is_remote(path):
+            return Path(unquote(url.place).removeprefix("localhost"))
+        raise OptionError(
+            f"{url} is a URL, from which only text can be read. "
+            "Give a local path for a store, a model or an output."
+        )
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def is_remote(path: object) -> bool:
+    return is_url(path) and Url.parse(str(path)).scheme not in ("file", "local")
 
 
 def listed_paths(paths: Paths) -> list[AnyPath]:

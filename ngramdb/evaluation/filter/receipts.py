@@ -15,6 +15,9 @@ from pathlib import Path
 import xxhash
 
 from ngramdb.errors import InputError, OptionError
+from ngramdb.files.inputs import InputFile
+from ngramdb.files.remote import RemoteFile
+from ngramdb.runtime.urls import is_url
 from ngramdb.storage.checksums import sync
 
 HIDDEN = ".ngramdb"
@@ -25,8 +28,10 @@ def digest(*facts: object) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(facts, default=str).encode())
 
 
-def stamp_of(path: Path) -> str:
-    """It changes when the file does."""
+def stamp_of(path: InputFile) -> str:
+    """It changes when the file does. That of a remote file is as it was listed."""
+    if isinstance(path, RemoteFile):
+        return f"{path.size} {path.version}"
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns}"
 
@@ -46,7 +51,7 @@ class Receipt:
 class Shard:
     """An input and its output, by full paths, which hold on another machine."""
 
-    input: Path
+    input: InputFile
     stamp: str
     folder: Path
     name: Path
@@ -70,7 +75,8 @@ class Shard:
             receipt = Receipt(**json.loads((self.own_folder / RECEIPT).read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
             raise self._in_the_way("is there already, and `--output` did not make it") from None
-        was_moved = receipt.stamp == self.stamp and not Path(receipt.input).exists()
+        is_gone = not (is_url(receipt.input) or Path(receipt.input).exists())
+        was_moved = receipt.stamp == self.stamp and is_gone
         if receipt.input != str(self.input) and not was_moved:
             raise self._in_the_way(f"was made from {receipt.input}, not from {self.input}")
         return receipt
@@ -102,7 +108,8 @@ class Shard:
         return receipt
 
     def require_unchanged(self) -> None:
-        if stamp_of(self.input) != self.stamp:
+        now = self.input.refreshed() if isinstance(self.input, RemoteFile) else self.input
+        if stamp_of(now) != self.stamp:
             raise InputError(f"{self.input} changed during the run. Run the same command again.")
 
     def _in_the_way(self, cause: str) -> OptionError:

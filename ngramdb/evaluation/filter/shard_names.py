@@ -7,9 +7,10 @@ from pathlib import Path
 from ngramdb.errors import OptionError
 from ngramdb.evaluation.filter.documents import Files
 from ngramdb.evaluation.filter.receipts import Shard, stamp_of
-from ngramdb.files.inputs import display_name
+from ngramdb.files.inputs import InputFile, display_name
 from ngramdb.files.outputs import check_output
 from ngramdb.files.readers import Reader
+from ngramdb.files.remote import RemoteFile
 from ngramdb.runtime.paths import AnyPath, user_path
 
 
@@ -26,12 +27,13 @@ def shards_of(files: Files, output: AnyPath) -> list[Shard]:
                 "Give `--output` a folder outside it."
             )
     roots = set(map(_root, files.named))
-    inputs = {reader.path.resolve() for reader in files.readers}
+    inputs = {reader.path.resolve() for reader in files.readers if isinstance(reader.path, Path)}
     shards: dict[Path, Shard] = {}
     for reader in files.readers:
         if reader.size is None:
+            cause = "is not a file" if isinstance(reader.path, Path) else "has no known size"
             raise OptionError(
-                f"{display_name(reader.path)} is not a file, so it cannot be a shard. "
+                f"{display_name(reader.path)} {cause}, so it cannot be a shard. "
                 "Give `--output` a file, not a folder."
             )
         shard = Shard(_full(reader.path), stamp_of(reader.path), folder, _name(reader, roots))
@@ -55,10 +57,12 @@ def _root(given: Path) -> Path:
 
 def _name(reader: Reader, roots: set[Path]) -> Path:
     path = reader.path
+    if isinstance(path, RemoteFile):
+        return Path(*(part for part in path.below.parts if part != ".."))
     root = path.parent if path in roots else next(filter(roots.__contains__, path.parents))
     return Path(*(part for part in path.relative_to(root).parts if part != ".."))
 
 
-def _full(path: Path) -> Path:
+def _full(path: InputFile) -> InputFile:
     """A link keeps its own name, which says the format."""
-    return path.parent.resolve() / path.name
+    return path if isinstance(path, RemoteFile) else path.parent.resolve() / path.name

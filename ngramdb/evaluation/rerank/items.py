@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.errors import InputError, OptionError, log
+from ngramdb.errors import InputError, log
 from ngramdb.files.frames import as_table, is_table
-from ngramdb.files.inputs import expand
+from ngramdb.files.inputs import one_file, size_of
 from ngramdb.files.jsonl import numbered_blocks, parse_objects
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.source import Source
@@ -37,12 +37,9 @@ class _BadItem(Exception):
 
 def item_batches(given: Any, options: ReadOptions) -> Iterator[list[Item]]:
     if isinstance(given, str | PathLike):
-        path, *others = expand(given)
-        if others:
-            raise OptionError(f"{given} is {len(others) + 1} files. Name one JSON Lines file.")
-        source = Source(path, options)
+        source = Source(one_file(given), options)
         rows = _file_rows(source)
-        size = path.stat().st_size if path.is_file() else None
+        size = size_of(source.path)
     else:
         source, size = Source(Path("The list"), options), None
         rows = _python_rows(given)

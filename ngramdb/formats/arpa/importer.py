@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Importer:
 
     def write(self) -> ModelRecord:
         file, source, resources = self._file, self._file.source, self._builder.resources
-        size = None if source.path == STANDARD_STREAM else source.path.stat().st_size
+        size = None if source.path == STANDARD_STREAM else Path(source.path).stat().st_size
         last = 0
         with progress("Reading", size or None) as report:
             for last, pieces in groupby(file.pieces(), attrgetter("order")):

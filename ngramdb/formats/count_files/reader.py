@@ -13,7 +13,7 @@ import xxhash
 from ngramdb.counts.word_ids import Numbering
 from ngramdb.errors import InputError, log
 from ngramdb.files.corpus import Corpus
-from ngramdb.files.inputs import expand, extension_of
+from ngramdb.files.inputs import InputFile, expand, extension_of
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.source import Source
 from ngramdb.formats.count_files import lines as kernels
@@ -139,9 +139,9 @@ def _numbered(parsed: _Parsed, numbering: Numbering) -> Block:
     return parsed.block
 
 
-def _without_companions(paths: list[Path]) -> list[Path]:
+def _without_companions(paths: list[InputFile]) -> list[InputFile]:
     """Leave out indexes and totals, and Web 1T's second copy of its unigrams."""
-    stems = [path.with_name(path.name.lower().partition(".")[0] or "_") for path in paths]
+    stems = [Path(path).with_name(path.name.lower().partition(".")[0] or "_") for path in paths]
     has_vocab = {stem.parent for stem in stems if stem.name == "vocab"}
     data = [
         path
