@@ -168,7 +168,7 @@ class Cluster(Resources):
         return cluster(resources.pop("scheduler", None), store, **resources)
 
 
-class FileRules(Group):
+class FileRules(WordRules):
     tokenizer: Annotated[
         str | None, Option(help="For an ARPA or KenLM file: verbatim (default), or as in ingest.")
     ] = None

@@ -33,6 +33,16 @@ if TYPE_CHECKING:
     from ngramdb.models.kenlm.model import KenlmModel
 
 EXTENSIONS = {".ngram": "ngramdb", ".bin": "kenlm", ".binary": "kenlm", ".klm": "kenlm"}
+_MISTAKES = {
+    b"version https://git-lfs": "a Git LFS pointer. Fetch the model with `git lfs pull`",
+    b"<!doctype html": "a web page. Download the model itself",
+    b"<html": "a web page. Download the model itself",
+    b"\x1f\x8b": "compressed. End its name in .gz",
+    b"bzh": "compressed. End its name in .bz2",
+    b"\xfd7zxz": "compressed. End its name in .xz",
+    b"\x28\xb5\x2f\xfd": "compressed. End its name in .zst",
+}
+"""What a download may hold in place of a model, by its first bytes in lower case."""
 
 
 def open_file(
@@ -189,6 +199,9 @@ def _format_of(path: Path) -> str:
     start = next(read_chunks(path), b"") if _identity(path) else b"\\data\\"
     if start.startswith((own.MAGIC, geometry.MAGIC)):
         return "ngramdb" if start.startswith(own.MAGIC) else "kenlm"
+    for magic, mistake in _MISTAKES.items():
+        if start[: len(magic)].lower() == magic:
+            raise InputError(f"{display_name(path)} is {mistake}.")
     return "arpa" if b"\\data\\" in start else EXTENSIONS.get(extension_of(path), "arpa")
 
 

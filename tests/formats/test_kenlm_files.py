@@ -1,6 +1,7 @@
 """KenLM's binary files, read and written, against KenLM itself."""
 
 import copy
+import gzip
 import multiprocessing
 import pickle
 import random
@@ -236,6 +237,32 @@ def test_a_file_without_a_tokenizer_takes_one(make_store, tmp_path, cli, name):
     assert cli("perplexity", path, text, "--json").rows[0]["oov"] == 3
     (row,) = cli("perplexity", path, text, "--tokenizer", "words", "--lowercase", "--json").rows
     assert row["log10_prob"] == approx(Reference(lines, 2).score("I DO NOT LIKE sam ."), abs=1e-3)
+
+
+def test_a_file_takes_a_language_and_a_stemmer(make_store, tmp_path, cli):
+    store = make_store(["ırmak run"], 2)
+    store.export(path := tmp_path / "lm.bin")
+    text = write_lines(tmp_path / "test.txt", ["IRMAK running"])
+    rules = ["--lowercase", "--language", "tr", "--stem", "english"]
+    (row,) = cli("perplexity", path, text, *rules, "--json").rows
+    assert (row["oov"], row["log10_prob"]) == (0, approx(store.model().score("ırmak run")))
+
+
+@pytest.mark.parametrize("name", ["lm.arpa", "lm.bin"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\nsize 9\n", "a Git LFS pointer"),
+        (b"<!DOCTYPE html>\n<html>", "a web page"),
+        (gzip.compress(b"\\data\\\n" * 9), r"compressed\. End its name in \.gz"),
+        (b"\xba\x16O/" + bytes(200), "not a model"),
+    ],
+    ids=["pointer", "page", "gzip", "fasttext"],
+)
+def test_a_download_that_is_no_model_is_not_called_damaged(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"{name} is {cause}"):
+        ngramdb.load(tmp_path / name)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

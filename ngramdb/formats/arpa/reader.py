@@ -136,7 +136,7 @@ class ArpaFile:
                 break
         raise InputError(
             f"{self.source.name} is not a model: it has no \\data\\ line near its start. "
-            "Name an ARPA, KenLM or .ngram file."
+            "Name an ARPA, KenLM or .ngram file. A pipe can hold only ARPA text."
         )
 
     def _read_counts(self, first: int, text: bytes) -> None:

@@ -36,6 +36,11 @@ class Header:
 
     def _check_signature(self) -> None:
         start = self._content[: len(g.SIGNATURE)].tobytes()
+        if start and not any(a == b for a, b in zip(start, g.MAGIC[:8], strict=False)):
+            raise InputError(
+                f"{self._name} is not a model: it lacks KenLM's header. "
+                "Name an ARPA, KenLM or .ngram file."
+            )
         line = start.removeprefix(g.MAGIC).partition(b"\n")[0]
         if line == b"incomplete":
             self.damaged("`build_binary` did not finish it")
