@@ -75,7 +75,7 @@ def _why_no_counts(record: ModelRecord, state: State) -> str | None:
         return f"was not estimated from the store's counts ({record.smoothing})"
     if record.counts_version != state.counts_version:
         return "was trained before the store's counts last changed"
-    if any(map(record.recipe.get, WORD_OPTIONS)):
+    if any(record.recipe.get(option) for option in WORD_OPTIONS if option != "shared_vocab"):
         return "was trained on counts with a chosen vocabulary, which the store does not keep"
     if any(segment.cutoff for segment in state.segments_of(record.recipe["sources"])):
         return "was trained on cut-off counts, whose followers do not add up to their contexts"
@@ -126,6 +126,7 @@ def _unigram_backoff(model: TextModel, database: Database) -> float | None:
     unknown = SPECIAL_WORDS[UNK]
     (counts,) = database.backoff([unknown]).to_pylist()
     # Pruning words leaves a smaller vocabulary than the uniform was spread over.
-    if counts["count"] or counts["context_followers"] != len(model.layout.words) - 2:
+    is_whole = counts["context_followers"] == len(model.layout.words) - 2
+    if counts["count"] or not (is_whole or (model.record.recipe or {}).get("shared_vocab")):
         return None
     return model.prob(unknown) * (len(model.layout.words) - 1)

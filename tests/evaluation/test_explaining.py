@@ -48,6 +48,18 @@ def test_the_worked_adjusted_count(cli, make_store):
     assert last["prob"] == cli("prob", store.path, "am", "--context", "I", "--json").rows[0]["prob"]
 
 
+@pytest.mark.parametrize("smoothing", ["absolute", "kneser-ney"])
+def test_a_shared_vocabulary_changes_no_count(make_store, smoothing):
+    store = make_store(["a b", "a b", "a c"], 2)
+    store.ingest_texts(["a z"], source="other")
+    store.train(source="main", shared_vocab=True, smoothing=smoothing)
+    assert store.explain("b", "a")["count"].to_pylist() == [None, 2, 2]
+    uniform, word, pair = store.explain("z", "a").to_pylist()
+    assert (uniform["prob"], word["step"], pair["context_total"]) == (1 / 6, "backed off", 3)
+    freed = 4 * 0.75 / (9 if smoothing == "absolute" else 5)
+    assert (word["backoff"], word["prob"]) == pytest.approx((freed, freed / 6))
+
+
 def test_a_model_of_one_source_with_count_pruning(make_store):
     store = make_store(SAM, 2)
     store.ingest_texts(["I do"] * 5, source="other")
