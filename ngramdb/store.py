@@ -256,7 +256,7 @@ class Store:
 
     def backoff(self, ngram: str | Sequence[str], source: Sources = None) -> pa.Table:
         """The counts of each suffix of a text or a list of tokens, longest first."""
-        tokens = self.tokenizer.split(ngram) if isinstance(ngram, str) else list(ngram)
+        tokens = self.tokenizer.query_tokens(ngram, "The n-gram")
         return self._readers.database(source).backoff(tokens)
 
     def top(self, order: int = 1, limit: int | None = 20, *, source: Sources = None) -> pa.Table:
@@ -380,7 +380,7 @@ class Store:
 
     def mix(
         self,
-        models: Sequence[str],
+        models: Sequence[AnyPath],
         name: str,
         weights: Sequence[float] | None = None,
         dev: Paths | None = None,
@@ -393,14 +393,14 @@ class Store:
         from ngramdb.building.mixture import mix
 
         reading, resources = by_group(options, ReadKeywords, ResourceOptions)
-        parts = list(map(self._model_or_file, listed(models)))
+        parts = list(map(self._model_or_file, models))
         return self._add_model(
             name, partial(mix, parts, weights, dev, ReadOptions(**reading)), resources
         )
 
     def prune(
         self,
-        model: str,
+        model: AnyPath,
         name: str,
         threshold: float | None = None,
         max_ngrams: int | None = None,
@@ -546,10 +546,12 @@ class Store:
 
         return Model(file, self._resources)
 
-    def _model_or_file(self, name: str) -> Model:
+    def _model_or_file(self, name: AnyPath) -> Model:
         from ngramdb.formats.model_files import open_file, own_file
 
-        if name == DEFAULT_MODEL or self._state.find_model(name) or not user_path(name).is_file():
+        if isinstance(name, str) and (
+            name == DEFAULT_MODEL or self._state.find_model(name) or not user_path(name).is_file()
+        ):
             return self.model(name)
         return self._opened(own_file(open_file(name, "utf-8", {}, self._resources)))
 

@@ -42,6 +42,24 @@ def test_a_token_list_works_wherever_a_text_does(make_store, tokenizer):
     assert store.count_many([lists[0][:2]]).tolist() == [store.count(lists[0][:2])]
 
 
+def test_a_query_as_a_list_gets_the_stores_case_but_no_second_stemming(make_store):
+    store = make_store(
+        ["It’s agreed life", "a b"], tokenizer="words", lowercase=True, stem="english"
+    )
+    model, tokens = store.model(), ["IT", "Agre"]
+    assert store.count(tokens) == store.backoff(tokens)["count"][0].as_py() == 1
+    assert model.prob("life", tokens) == model.prob("life", "it agreed")
+    assert model.sample(prompt=tokens, greedy=True) == ["it agre life"]
+
+
+def test_mix_and_prune_take_a_path(make_store, tmp_path):
+    store = make_store(SAM)
+    store.export(path := tmp_path / "lm.arpa")
+    score = pytest.approx(store.model().score("I am Sam"))
+    assert store.mix(["default", path], "mixed").score("I am Sam") == score
+    assert store.prune(path, "pruned", max_ngrams=1000).score("I am Sam") == score
+
+
 def test_tokens_are_respelt_but_not_cut_up(make_store):
     store = make_store(
         [["Mr.", "X", "\n", "Ran.", "Off"], "A b."],

@@ -26,7 +26,6 @@ from ngramdb.models.scores import (
 from ngramdb.runtime.arguments import check, checked_methods
 from ngramdb.runtime.resources import ResourceOptions, Resources
 from ngramdb.storage.records import ModelRecord
-from ngramdb.text import token_lists
 from ngramdb.text.special import BOS, SPECIAL_WORDS, UNK
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -196,7 +195,7 @@ class TextModel:
         self,
         count: int = 1,
         *,
-        prompt: str = "",
+        prompt: Context = "",
         seed: int | None = None,
         temperature: float = 1.0,
         top_k: int | None = None,
@@ -210,7 +209,7 @@ class TextModel:
             raise OptionError(f"`--count` must be 0 or more, not {count}.")
         top_k = 1 if greedy else top_k
         sampler = Sampler(self.layout, seed, temperature, top_k, top_p, max_words, allow_unk)
-        tokens = self.tokenizer.split(prompt)
+        tokens = self.tokenizer.query_tokens(prompt, "The prompt")
         start, words = SPECIAL_WORDS[BOS], self.layout.words
         context = words.ids(self._context_tokens([start, *tokens]) or [start])
         shown = [token for token in tokens if token not in SPECIAL_WORDS[BOS:]]
@@ -270,11 +269,7 @@ class TextModel:
 
     def _context_tokens(self, context: Context) -> list[str]:
         """The tokens that the model conditions on: its last few, since the last boundary."""
-        tokens = (
-            self.tokenizer.split(context)
-            if isinstance(context, str)
-            else token_lists.checked(context, "The context")
-        )
+        tokens = self.tokenizer.query_tokens(context, "The context")
         tokens = tokens[max(len(tokens) - self.order + 1, 0) :]
         for at in range(len(tokens) - 1, -1, -1):
             if tokens[at] in SPECIAL_WORDS[BOS:]:

@@ -55,7 +55,7 @@ class Counter:
         self._connection.close()
 
     def _count(self, ngram: str | tuple[str, ...]) -> int:
-        tokens = self._tokenizer.split(ngram) if isinstance(ngram, str) else ngram
+        tokens = self._tokenizer.query_tokens(ngram, "The n-gram")
         check_length(self._state, tokens)
         self._calls += 1
         if self._calls > SQL_CALLS and self.index.word_keys:

@@ -159,6 +159,12 @@ class Tokenizer:
         text, _ = self._prepare(text, is_query=True)
         return rules.tokens(self._finish(text, is_query=True))
 
+    def query_tokens(self, query: str | Sequence[str], name: str) -> list[str]:
+        """`split` a text, or `fold` a list, whose tokens may be stems already."""
+        if isinstance(query, str):
+            return self.split(query)
+        return list(map(self.fold, token_lists.checked(query, name)))
+
     def join(self, tokens: Iterable[str]) -> str:
         """Tokens as readable text."""
         if self.name == "chars":
