@@ -18,7 +18,9 @@ from ngramdb.models.file import ModelFile
 from ngramdb.models.interface import ABSENT, BackoffModel
 from ngramdb.models.levels import Level
 from ngramdb.models.text_model import TextModel
+from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import ModelRecord
+from ngramdb.text import buffers
 from ngramdb.text.special import EOS, SPECIAL_WORDS, UNK
 from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary, respelt
@@ -26,6 +28,8 @@ from ngramdb.text.vocabulary import Vocabulary, respelt
 LOG_PROB, LOG_BACKOFF, LINE = range(-3, 0)
 NO_LINE = 0
 """Such an n-gram may repeat another, and the first stands."""
+TABLES = 2
+"""The words are numbered as their source has them, and again for the model."""
 ABSENT_LOG_PROB = -100.0
 """KenLM's value for a special word that a file lacks."""
 
@@ -50,13 +54,19 @@ class Assembly:
         self.batches: list[Batch] = []
         self._absent_contexts: list[Stashed] = []
 
+    @property
+    def resources(self) -> Resources:
+        """What is left beside the words."""
+        return self._builder.resources
+
     def add_words(self, name: str, spellings: pa.Array, cells: np.ndarray) -> np.ndarray:
         """Returns each word's new id: by falling probability, since low ids are found quickest."""
+        self._builder = self._builder.holding(*buffers.extent(spellings), TABLES)
         words, log_probs = cells[0], cells[LOG_PROB].view(np.float32)
         by_rank = np.argsort(-log_probs, kind="stable")
         by_rank = by_rank[words[by_rank] >= len(SPECIAL_WORDS)]
         tokenizer = Tokenizer(**self._builder.record.tokenizer)
-        ordinary = respelt(spellings.take(words[by_rank]), log_probs[by_rank], tokenizer)
+        ordinary = respelt(buffers.take(spellings, words[by_rank]), log_probs[by_rank], tokenizer)
         self._vocabulary, ids = Vocabulary(), np.arange(len(spellings), dtype=np.uint32)
         ids[words[by_rank]] = self._vocabulary.add(ordinary)
         cells[0] = ids[words]

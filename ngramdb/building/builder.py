@@ -87,6 +87,9 @@ class Builder:
         facts: dict[str, Any] = {"tokenizer": asdict(tokenizer), "parameters": parameters}
         return replace(self, record=replace(self.record, smoothing=kind, **facts))
 
+    def holding(self, words: int, letters: int, tables: int = 1) -> "Builder":
+        return replace(self, resources=self.resources.holding(words, letters, tables))
+
     def stash(self, cells: np.ndarray) -> Stashed:
         """Move an array to a scratch file, and return what maps it."""
         path = self._scratch_file()

@@ -20,7 +20,6 @@ from ngramdb.counts.runs import compare
 from ngramdb.counts.shuffle import Partition, Shuffle, Spill
 from ngramdb.counts.tables import CountTables, Ngrams
 from ngramdb.files.corpus import Corpus
-from ngramdb.runtime.arrays import to_arrow
 from ngramdb.runtime.kernels import kernel
 from ngramdb.smoothing.dev_counts import (
     COUNT,
@@ -33,6 +32,7 @@ from ngramdb.smoothing.dev_counts import (
     TWICE,
     DevCounts,
 )
+from ngramdb.text import buffers
 from ngramdb.text.special import BOS, UNK
 from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary
@@ -68,7 +68,7 @@ def _partitioned(
     """The window that ends at each token, in the partition that holds its counts."""
     known = Vocabulary()
     store_ids = np.full(len(counts.words) + 1, UNK, np.uint32)  # the last serves "not found"
-    store_ids[known.add(counts.words.take(to_arrow(known_ids)))] = known_ids
+    store_ids[known.add(buffers.take(counts.words, known_ids))] = known_ids
     layout = KeyLayout.for_vocabulary(window_order(order), len(counts.words))
     shuffle = Shuffle(counts.tables.segment.partitions if order > 1 else [0], layout, {})
 

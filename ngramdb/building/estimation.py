@@ -19,9 +19,9 @@ from ngramdb.models.interface import BackoffRule
 from ngramdb.models.levels import Level
 from ngramdb.models.trie.blocks import Block, pack_block
 from ngramdb.models.trie.writer import write_trie
-from ngramdb.runtime.arrays import to_arrow
 from ngramdb.smoothing.base import Followers, Smoother
 from ngramdb.storage.records import ModelRecord
+from ngramdb.text import buffers
 from ngramdb.text.special import BOS, EOS, SPECIAL_WORDS
 from ngramdb.text.vocabulary import Vocabulary
 
@@ -44,7 +44,7 @@ def estimate_model(
     order = len(thresholds)
     if counts.tables.segment.cutoff:
         counts = with_cut_mass(counts, order, with_implied=smoother.is_normalized)
-    resources = counts.resources.holding(len(counts.words))
+    resources = counts.resources.holding(*buffers.extent(counts.words))
     unigrams = counts.tables.read(1)
     size = counts.vocabulary_size(unigrams, thresholds[0])
     estimator = _Estimator(counts.tables, smoother, thresholds, size, counts.scratch / "unigrams")
@@ -53,7 +53,7 @@ def estimate_model(
 
     spans = plan_spans(counts.tables, order, len(kept), resources)
     blocks = chain.from_iterable(resources.map(estimator.blocks, spans, "Training", estimator.cost))
-    words = counts.words if kept.all() else counts.words.take(to_arrow(np.flatnonzero(kept)))
+    words = counts.words if kept.all() else buffers.take(counts.words, np.flatnonzero(kept))
     return write_trie(root, record, order, Vocabulary(words), log_probs, blocks, estimator.rule)
 
 

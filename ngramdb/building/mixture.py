@@ -30,6 +30,7 @@ from ngramdb.models.text_model import TextModel
 from ngramdb.runtime.paths import Paths
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import ModelRecord
+from ngramdb.text import buffers
 from ngramdb.text.special import UNK
 from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary
@@ -123,8 +124,11 @@ def mix(
         weights = check_weights("`--weights`", weights)
     ranked = sorted(range(len(models)), key=lambda at: -sum(models[at].ngrams))
     vocabulary = Vocabulary()
-    for model in (layouts[at] for at in ranked if weights[at]):
-        vocabulary.add(model.words.spellings)
+    for words in (layouts[at].words.spellings for at in ranked if weights[at]):
+        builder = builder.holding(*buffers.extent(words))
+        for start, end in buffers.spans(buffers.unpack(words)[1]):
+            vocabulary.add(words[start:end])
+            builder = builder.holding(*vocabulary.extent)
     parts = [
         Part(model, weight, vocabulary)
         for model, weight in zip(layouts, weights, strict=True)

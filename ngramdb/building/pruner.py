@@ -27,6 +27,7 @@ from ngramdb.models.text_model import TextModel
 from ngramdb.runtime.arrays import scratch_array
 from ngramdb.runtime.kernels import kernel
 from ngramdb.storage.records import ModelRecord
+from ngramdb.text import buffers
 from ngramdb.text.special import BOS, EOS
 from ngramdb.text.vocabulary import Vocabulary
 
@@ -59,7 +60,8 @@ class Limits:
 class Pruner:
     def __init__(self, model: TextModel, limits: Limits, builder: Builder) -> None:
         self._model, self._layout = model, model.as_backoff("pruned")
-        self._limits, self._builder = limits, builder
+        self._limits = limits
+        self._builder = builder.holding(*buffers.extent(self._layout.words.spellings))
         if limits.max_ngrams is not None and limits.max_ngrams < model.ngrams[0]:
             raise OptionError(
                 f"`--max-ngrams` must be at least {model.ngrams[0]}: every word of {model.name!r} "

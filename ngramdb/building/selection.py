@@ -19,6 +19,7 @@ from ngramdb.counts.merge import kept_sum, merge
 from ngramdb.counts.parts import stored_parts
 from ngramdb.counts.rollup import Destination
 from ngramdb.counts.tables import CountTables, Ngrams, read_words
+from ngramdb.counts.vocabulary_size import stored_extent
 from ngramdb.errors import OptionError
 from ngramdb.runtime import duck
 from ngramdb.runtime.resources import Resources
@@ -67,7 +68,7 @@ class TrainingCounts:
             most=TALLIED_COUNTS + 1,
         )
         resources = self.resources
-        with duck.task_connection(self.scratch, resources.task_memory, resources.threads) as db:
+        with duck.task_connection(self.scratch, resources.task_memory, resources.workers) as db:
             found = dict(db.sql(query).fetchall())
         return [found.get(count, 0) for count in range(TALLIED_COUNTS + 1)]
 
@@ -82,6 +83,7 @@ def select_counts(
     """
     segments = counted_segments(root, state, recipe.sources)
     _check_cutoffs(segments, recipe)
+    resources = resources.holding(*stored_extent(root, segments))
     replacements, unseen = choose_words(root, state, segments, recipe)
     sums, is_whole = Sums(root, state), len(segments) == len(state.segments)
     if summed := sums.find(segments):

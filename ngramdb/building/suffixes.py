@@ -35,7 +35,7 @@ def with_suffixes(model: BackoffModel, builder: Builder) -> ModelRecord:
 
     assembly = Assembly(builder, model.order)
     ids = assembly.add_words("The model", model.words.spellings, cells(*model.ngrams(1, 0)[:2]))
-    for batches in builder.resources.map(stash, _blocks(model, 2), "Completing", block_memory):
+    for batches in assembly.resources.map(stash, _blocks(model, 2), "Completing", block_memory):
         assembly.batches += batches
     return assembly.write()
 

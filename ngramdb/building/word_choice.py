@@ -36,7 +36,7 @@ def choose_words(root: Path, state: State, segments: list[Segment], recipe: Reci
     by_id = _counts(root, segments, len(stored))
     ids = np.flatnonzero(by_id)
     # The words of the text come first among the candidates, and then the others on the list.
-    candidates = Vocabulary(stored.take(to_arrow(ids)))
+    candidates = Vocabulary(buffers.take(stored, ids))
     listed = _listed(root, state, recipe)
     kept = np.arange(len(candidates)) if listed is None else np.unique(candidates.add(listed))
     counts = np.zeros(len(candidates), np.int64)
@@ -79,7 +79,7 @@ def _listed(root: Path, state: State, recipe: Recipe) -> pa.Array | None:
 
 def _most_frequent(kept: np.ndarray, counts: np.ndarray, words: pa.Array) -> np.ndarray:
     """Ties go by spelling, which unlike an id does not depend on the order of ingests."""
-    ranked = pa.table({"count": to_arrow(counts[kept]), "word": words.take(to_arrow(kept))})
+    ranked = pa.table({"count": to_arrow(counts[kept]), "word": buffers.take(words, kept)})
     ranks = pc.sort_indices(ranked, [("count", "descending"), ("word", "ascending")])
     return kept[to_numpy(pa.chunked_array([ranks]))]
 

@@ -12,6 +12,7 @@ from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.rollup import Destination, count_windows, window_order
 from ngramdb.counts.shuffle import Shuffle, Spill
 from ngramdb.counts.word_ids import Numbering
+from ngramdb.runtime.resources import Resources
 from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import Segment
 from ngramdb.text.bulk import has_lone_space
@@ -51,9 +52,15 @@ class TextCounter:
 
     def __init__(self, transaction: Transaction) -> None:
         self.tokenizer = transaction.state.rules
-        self._numbering = Numbering(transaction.root, transaction.state.segments)
-        self._scratch, self._resources = transaction.scratch, transaction.resources
+        self._numbering = Numbering(
+            transaction.root, transaction.state.segments, transaction.resources
+        )
+        self._scratch = transaction.scratch
         self._blocks = 0
+
+    @property
+    def _resources(self) -> Resources:
+        return self._numbering.resources
 
     def tokenize(
         self, blocks: Iterable[tuple[int, bytes]], tokenizers: Mapping[int, Tokenizer] | None = None
@@ -63,10 +70,10 @@ class TextCounter:
             _tokenize,
             self._tasks(blocks, tokenizers or {}),
             cost=lambda task: TOKENIZING_BYTES * len(task[-1]),
+            room=lambda: self._resources.task_memory,
         )
         for label, chunk, words, counts in results:
             numbers = self._numbering.add(words, counts)
-            self._resources = self._resources.holding(len(self._numbering))
             chunk.numbers_path.write_bytes(numbers.data)
             yield label, replace(chunk, sample=numbers[chunk.sample])
 

@@ -15,6 +15,7 @@ from ngramdb.counts.rollup import Destination, count_windows, window_order
 from ngramdb.counts.shuffle import Shuffle
 from ngramdb.counts.sorted_sum import sum_sorted
 from ngramdb.counts.tables import CountTables, Ngrams, read_words
+from ngramdb.counts.vocabulary_size import stored_extent
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import Segment
 from ngramdb.storage.sums import Sums
@@ -41,6 +42,7 @@ def merge(
 
     `replacements` gives the id that each id becomes. Only complete counts can have them.
     """
+    resources = resources.holding(*stored_extent(root, segments))
     parts, words = stored_parts(root, segments), read_words(root, segments)
     if cutoff := max(segment.cutoff for segment in segments):
         assert replacements is None

@@ -46,10 +46,10 @@ def row_bytes(order: int) -> int:
 
 def rows_per_task(rows: int, order: int, resources: Resources) -> int:
     """Small enough to keep every core busy within the memory limit."""
-    workers = 1 if resources.executor else resources.threads
+    workers = 1 if resources.executor else resources.workers
     fitting = resources.task_memory // (workers + 1) // row_bytes(order)
     wanted = max(USUAL_BYTES // row_bytes(order), rows // MOST_TASKS)
-    return max(min(wanted, fitting, rows // (2 * resources.threads)), LEAST_ROWS)
+    return max(min(wanted, fitting, rows // (2 * resources.workers)), LEAST_ROWS)
 
 
 def plan(sampled_keys: Sequence[np.ndarray], rows: int, rows_each: int) -> list[int]:

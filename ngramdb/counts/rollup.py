@@ -102,7 +102,7 @@ def count_windows(
     shares = defaultdict(list)
     for number in range(len(starts)):
         shares[word_owner(starts, number)].append(number)
-    with duck.task_connection(destination.scratch, resources.task_memory, resources.threads) as db:
+    with duck.task_connection(destination.scratch, resources.task_memory, resources.workers) as db:
         for owner, numbers in shares.items():
             if len(numbers) > 1:
                 scan = duck.parquet_scan(counter.share_path(number) for number in numbers)

@@ -19,7 +19,7 @@ from ngramdb.runtime.arrays import to_arrow, to_numpy
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.checksums import read_file, write_file
 from ngramdb.storage.records import Fingerprint, Segment
-from ngramdb.text.buffers import from_words
+from ngramdb.text.buffers import from_words, joined, take
 from ngramdb.text.special import SPECIAL_WORDS
 
 ROW_GROUP = 2**17
@@ -69,7 +69,7 @@ def write_table(
     order = ngrams.order
     columns = {f"w{i}": to_arrow(ngrams.word(i).view(np.int32)) for i in range(1, order + 1)}
     if words is not None:
-        columns["word"] = words.take(columns["w1"])
+        columns["word"] = take(words, ngrams.word(1).view(np.int32))
     columns["count"] = to_arrow(ngrams.counts)
     if ngrams.continuations is not None:
         columns["continuation_count"] = to_arrow(ngrams.continuations)
@@ -88,7 +88,7 @@ def write_table(
         compression_level=1,
         use_dictionary=repetitive,
         column_encoding=encodings,
-        write_batch_size=2**14,
+        write_batch_size=2**14 if words is None else 2**8,
         max_rows_per_page=ROW_GROUP,
         store_schema=False,
     )
@@ -195,16 +195,14 @@ def _key(words: Iterable[Any]) -> Any:
 def read_words(root: Path, segments: Iterable[Segment]) -> pa.Array:
     """The spelling of each word id, which is empty for ids that these segments do not use."""
     parts, columns = [from_words(["", *SPECIAL_WORDS])], ["w1", "word"]
-    position = np.arange(1, len(parts[0]), dtype=np.uint32)
+    position = np.arange(1, count := len(parts[0]), dtype=np.uint32)
     for segment in segments:
-        for batch in CountTables(root, segment).open(1).iter_batches(ROW_GROUP, columns=columns):
+        for batch in CountTables(root, segment).open(1).iter_batches(2**12, columns=columns):
             ids: np.ndarray = np.from_dlpack(batch["w1"])
             if ids.max() >= len(position):
                 position = np.pad(position, (0, ids.max() + 1))
             new = np.flatnonzero(position[ids] == 0)
-            position[ids[new]] = sum(map(len, parts)) + np.arange(len(new))
+            position[ids[new]] = np.arange(count, count := count + len(new))
             if len(new):
                 parts.append(batch["word"].cast(pa.large_string()).take(to_arrow(new)))
-    words = pa.concat_arrays(parts).take(to_arrow(np.trim_zeros(position, "b")))
-    pa.default_memory_pool().release_unused()  # Arrow would keep what those copies took
-    return words
+    return take(joined(parts), np.trim_zeros(position, "b"))

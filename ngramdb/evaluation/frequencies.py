@@ -81,7 +81,7 @@ def spectrum(counts: TrainingCounts, order: int) -> Spectrum:
     if order == 1 or segment.cutoff:
         ngrams += f" WHERE w{order} != {BOS} AND count > 0"
     limits = counts.resources
-    with duck.task_connection(counts.scratch, limits.task_memory, limits.threads) as db:
+    with duck.task_connection(counts.scratch, limits.task_memory, limits.workers) as db:
         found = db.sql(duck.statement(__file__, "frequency_spectrum", ngrams=ngrams))
         return Spectrum(*map(to_numpy, found.to_arrow_table().columns))
 

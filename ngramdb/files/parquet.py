@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,10 @@ from ngramdb.files import fields, nested
 from ngramdb.files.compression import CODECS
 from ngramdb.files.fields import Field
 from ngramdb.files.inputs import size_of
-from ngramdb.files.source import BLOCK_BYTES, Records, Source
+from ngramdb.files.row_batches import MOST_ROWS, cut_by_decoded_size, read_batches
+from ngramdb.files.source import Records, Source
 from ngramdb.text import buffers
 
-_MAX_BATCH_ROWS = 1 << 15
 _SAMPLE_ROWS = 100
 _VIEWS = ((pa.string_view(), pa.large_string()), (pa.binary_view(), pa.large_binary()))
 
@@ -55,7 +56,7 @@ def no_rows(source: Source) -> pa.Table:
 def table_records(source: Source, table: pa.Table) -> Iterator[Records]:
     """The same for a table in memory."""
     field = _choose_field(source, table.schema, lambda name: table[name][:_SAMPLE_ROWS])
-    return _checked(source, table.to_batches(_MAX_BATCH_ROWS), field, keep_fields=True)
+    return _checked(source, table.to_batches(MOST_ROWS), field, keep_fields=True)
 
 
 def _records(source: Source, file: pq.ParquetFile, keep_fields: bool) -> Iterator[Records]:
@@ -64,10 +65,8 @@ def _records(source: Source, file: pq.ParquetFile, keep_fields: bool) -> Iterato
 
     field = _choose_field(source, file.schema_arrow, first_rows)
     rows = file.metadata.num_rows
-    size = sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups))
-    batch_rows = max(1, min(_MAX_BATCH_ROWS, BLOCK_BYTES * rows // max(size, 1)))
     stored = source.position or size_of(source.path) or 0
-    batches = file.iter_batches(batch_rows, columns=None if keep_fields else field.keys[:1])
+    batches = read_batches(file, None if keep_fields else field.keys[:1])
     done = 0
     for records in _checked(source, batches, field, keep_fields):
         done += len(records.texts)
@@ -80,7 +79,7 @@ def _checked(
     source: Source, batches: Iterable[pa.RecordBatch], field: Field, keep_fields: bool
 ) -> Iterator[Records]:
     done = 0
-    for batch in batches:
+    for batch in chain.from_iterable(map(cut_by_decoded_size, batches)):
         column, *keys = field.keys
         texts = buffers.as_texts(nested.texts_of(batch[column], keys, source.line_end))
         kept = pa.table(batch).cast(_plain_columns(batch.schema)) if keep_fields else pa.table({})

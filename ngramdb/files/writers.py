@@ -38,7 +38,7 @@ def write_batches(file: BinaryIO, format: str, schema: pa.Schema, batches: Itera
 
 @contextmanager
 def parquet_writer(
-    file: BinaryIO, schema: pa.Schema, compression: str = "snappy"
+    file: BinaryIO, schema: pa.Schema, compression: str = "snappy", dictionaries: bool = True
 ) -> Iterator[Write]:
     """Small batches are gathered, since each write makes a row group."""
     import pyarrow.parquet as pq
@@ -54,7 +54,9 @@ def parquet_writer(
             group.clear()
             size = 0
 
-    with pq.ParquetWriter(file, schema, compression=compression) as writer:
+    with pq.ParquetWriter(
+        file, schema, compression=compression, use_dictionary=dictionaries
+    ) as writer:
         yield write
         if group:
             writer.write(pa.Table.from_batches(group))

@@ -39,7 +39,8 @@ class Export:
             source = own_file(model.file)
             model = TextModel(source, model.resources)
             if format != "ngramdb":
-                model = _complete(model)
+                limits = model.resources.holding(*buffers.extent(model.layout.words.spellings))
+                model = _complete(TextModel(source, limits))
             words = model.layout.words.spellings
             if format == "arpa":
                 words = arpa_spellings(model.layout.words, self.unk)
@@ -49,7 +50,8 @@ class Export:
             else:
                 source.copy_to(file, model.record)
             if listing:
-                listing.write(buffers.join_lines(words, "\n"))
+                spans = buffers.spans(buffers.unpack(words)[1])
+                listing.writelines(buffers.join_lines(words[a:b], "\n") for a, b in spans)
 
     def _checked_format(self, source: Path) -> str:
         format = self.format or EXTENSIONS.get(extension_of(self.path), "arpa")

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 LOG10_PROB, TOKENS, OOV, KNOWN_LOG10_PROB, ZERO_PROB_TOKENS, SENTENCES, TOTALS = range(7)
+PIECE_SIZE = 2**19
+"""The tokens of a huge record are spelt so many bytes, or tokens, at a time."""
 
 
 class TokenScore(NamedTuple):
@@ -45,17 +47,26 @@ class Scores:
 
     def tokens(self, texts: pa.Array) -> pa.Array:
         """Those tokens as written, which for unknown words only the verbatim `texts` can tell."""
+        import pyarrow as pa
         import pyarrow.compute as pc
 
         from ngramdb.runtime.arrays import to_arrow
         from ngramdb.text import buffers
 
         ids = self._stream.ids[self._stream.history != UNSCORED]
-        pieces = buffers.split_tokens(texts).flatten()
-        is_word = pc.invert(pc.is_in(pieces, buffers.from_words(["", *SPECIAL_WORDS[BOS:]])))
-        unknown = pieces.filter(is_word).filter(to_arrow(ids[ids != EOS] == UNK))
-        known = self._words.spellings.take(to_arrow(ids))
-        return pc.replace_with_mask(known, to_arrow(ids == UNK), unknown)
+        is_unknown, unknown = ids[ids != EOS] == UNK, []
+        for part in buffers.cut_between_tokens(texts, PIECE_SIZE):
+            pieces = buffers.split_tokens(part).flatten()
+            is_word = pc.invert(pc.is_in(pieces, buffers.from_words(["", *SPECIAL_WORDS[BOS:]])))
+            words = pieces.filter(is_word)
+            unknown.append(words.filter(to_arrow(is_unknown[: len(words)])))
+            is_unknown = is_unknown[len(words) :]
+        written, parts = pa.concat_arrays(unknown), []
+        for some in np.split(ids, range(PIECE_SIZE, len(ids), PIECE_SIZE)):
+            known, count = self._words.spellings.take(to_arrow(some)), np.count_nonzero(some == UNK)
+            parts.append(pc.replace_with_mask(known, to_arrow(some == UNK), written[:count]))
+            written = written[count:]
+        return parts[0] if len(parts) == 1 else buffers.joined(parts)
 
 
 @kernel

@@ -22,8 +22,12 @@ GB = 10**9
 LEAST_MEMORY = 500 * MB
 LIBRARY_MEMORY = 300 * MB
 """What Python and the libraries take before any work."""
-WORD_BYTES = 120
-"""What each word of the vocabulary takes throughout a job."""
+WORD_BYTES = 90
+"""What each word of the vocabulary takes in a job, apart from its letters."""
+LETTER_BYTES = 4
+"""The most copies of the vocabulary's letters that a job has at once."""
+THREAD_BYTES = 32 * MB
+"""The allocators keep memory for each thread, so a thread needs this much to be worth starting."""
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -74,19 +78,14 @@ class Resources:
     threads: int = field(default_factory=usable_cores)
     temp_dir: Path | None = None
     executor: Executor | None = None
-    words: int = 0
-    """The size of the vocabulary that the job holds in memory."""
+    held: int = 0
+    """The bytes that the job's vocabulary takes."""
 
     def __post_init__(self) -> None:
         if self.memory < LEAST_MEMORY:
             raise OptionError(
                 f"{self.memory:,} bytes of memory is too little. "
                 f"Give `--memory` at least {LEAST_MEMORY // MB}MB."
-            )
-        if (needed := LIBRARY_MEMORY + WORD_BYTES * self.words) > self.memory:
-            raise OptionError(
-                f"A vocabulary of {self.words:,} words needs over {needed // MB:,}MB of memory. "
-                "Raise `--memory`, or use a `--tokenizer` that gives fewer distinct words."
             )
         if self.threads < 1:
             raise OptionError(f"`--threads` must be at least 1, not {self.threads}.")
@@ -103,7 +102,14 @@ class Resources:
     @property
     def task_memory(self) -> int:
         """What the tasks in flight may take together. The rest is slack for the allocators."""
-        return (self.memory - LIBRARY_MEMORY - WORD_BYTES * self.words) * 3 // 4
+        return (self.memory - LIBRARY_MEMORY - self.held) * 3 // 4
+
+    @property
+    def workers(self) -> int:
+        """The `threads` that the memory has room for. An executor's tasks use none of it."""
+        if self.executor:
+            return self.threads
+        return min(self.threads, max(self.task_memory // THREAD_BYTES, 2))
 
     def map(
         self,
@@ -111,24 +117,27 @@ class Resources:
         tasks: Iterable[Task],
         description: str | None = None,
         cost: Callable[[Task], int] = lambda task: 0,
+        room: Callable[[], int] | None = None,
     ) -> Iterator[Result]:
         """Run tasks in parallel, and yield their results in order.
 
         `cost` estimates a task's bytes of memory; a task waits until it fits beside the others.
+        `room` stands for `task_memory` where that shrinks, as a vocabulary grows.
         An executor may run a task twice or in another process, so it must be picklable and
         must overwrite its outputs.
         """
         total = len(tasks) if isinstance(tasks, Sized) else None
         pending: deque[tuple[Future[Result], int]] = deque()
-        pool = nullcontext(self.executor) if self.executor else _thread_pool(self.threads)
+        pool = nullcontext(self.executor) if self.executor else _thread_pool(self.workers)
         bar = progress(description, total) if description else nullcontext(lambda done: None)
         with pool as executor, bar as report:
             try:
                 for number, task in enumerate(tasks):
                     needed = 0 if self.executor else cost(task)
+                    free = room() if room else self.task_memory
                     while pending and (
-                        len(pending) > 2 * self.threads
-                        or needed + sum(held for _, held in pending) > self.task_memory
+                        len(pending) > 2 * self.workers
+                        or needed + sum(held for _, held in pending) > free
                     ):
                         yield pending[0][0].result()
                         pending.popleft()
@@ -142,9 +151,19 @@ class Resources:
                 # No task may still be writing when the caller cleans up.
                 wait([future for future, _ in pending if not future.cancel()])
 
-    def holding(self, words: int) -> "Resources":
-        """The same, less the memory for a vocabulary. One that cannot fit is refused."""
-        return replace(self, words=words)
+    def holding(self, words: int, letters: int = 0, tables: int = 1) -> "Resources":
+        """The same, less the memory for a vocabulary. One that cannot fit is refused.
+
+        `letters` counts bytes. `tables` is for a job that numbers the words more than once.
+        """
+        held = max(self.held, WORD_BYTES * words * tables + LETTER_BYTES * letters)
+        if (needed := LIBRARY_MEMORY + held) > self.memory:
+            size = f" and {letters // MB:,}MB of letters" if letters >= MB else ""
+            raise OptionError(
+                f"A vocabulary of {words:,} words{size} needs over {needed // MB:,}MB of memory. "
+                "Raise `--memory`, or use a `--tokenizer` that gives fewer distinct words."
+            )
+        return replace(self, held=held)
 
     def local(self) -> "Resources":
         """The same, for tasks that share this process's memory."""

@@ -14,8 +14,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.counts.partitions import key_order, keys_of
+from ngramdb.counts.partitions import key_order, keys_of, row_bytes
 from ngramdb.counts.tables import CountTables, read_words
+from ngramdb.counts.vocabulary_size import stored_extent
 from ngramdb.runtime import forks
 from ngramdb.runtime.arrays import to_numpy
 from ngramdb.runtime.resources import Resources
@@ -53,16 +54,28 @@ class CountIndex:
         self._decoded = decoded
         self._resources = resources.local()
         self._budget = memory_share(resources)
-        self._words = read_words(scans.sums.root, scans.tables)
+        self._extent = stored_extent(self._root, scans.tables)
         self._segments = [
             (segment, [start.to_bytes(8) for start in segment.partitions])
             for segment in scans.tables
         ]
 
+    @property
+    def room(self) -> int:
+        """The memory for the n-grams that are asked about."""
+        return self._resources.task_memory
+
+    @cached_property
+    def _words(self) -> pa.Array:
+        self._resources = self._resources.holding(*self._extent)
+        self._budget = memory_share(self._resources)
+        return read_words(self._root, [segment for segment, _ in self._segments])
+
     @cached_property
     def word_keys(self) -> dict[str, bytes]:
         """Each word's part of a key, for `count`. Empty if that would take too much memory."""
-        if len(self._words) * WORD_ENTRY_BYTES > self._budget // 4:
+        words, letters = self._extent
+        if words * WORD_ENTRY_BYTES + letters > self._budget // 4:
             return {}
         keys = np.arange(len(self._words), dtype=ID).view("V4").tolist()
         return dict(zip(self._words.to_pylist(), keys, strict=True))
@@ -113,8 +126,14 @@ class CountIndex:
             found = found[partition.keys[places[found]] == wanted[found]]
             return asked[found], partition.counts[places[found]].astype(np.int64)
 
+        def cost(task: tuple[Segment, int, np.ndarray]) -> int:
+            segment = task[0]
+            return segment.ngrams[order - 1] // len(segment.partitions) * row_bytes(order) // 2
+
         totals = np.zeros(len(firsts), np.int64)
-        for found, counts in self._resources.map(search, self._shares(rows, routes[rows])):
+        for found, counts in self._resources.map(
+            search, self._shares(rows, routes[rows]), cost=cost
+        ):
             totals[found] += counts
         return totals
 

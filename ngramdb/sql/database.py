@@ -38,7 +38,7 @@ def connect(resources: Resources) -> duck.Connection:
     folder = resources.temp_dir or Path(tempfile.gettempdir())
     folder.mkdir(parents=True, exist_ok=True)
     spill = folder / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}"
-    return duck.connect(resources.threads, resources.memory // 2, spill)
+    return duck.connect(resources.workers, resources.memory // 2, spill)
 
 
 class _Relation(duckdb.DuckDBPyRelation):

@@ -29,7 +29,7 @@ class ModelFunctions:
         self._folder, self._state, self._resources = folder, folder.state, resources
         self._models: dict[str, TextModel] = {}
         self._opening = threading.Lock()
-        self._pool = ThreadPoolExecutor(resources.threads)
+        self._pool = ThreadPoolExecutor(resources.workers)
 
     def register(self, connection: duck.Connection) -> None:
         vectorised: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
@@ -113,7 +113,7 @@ class ModelFunctions:
 
         if texts.nbytes < LEAST_SHARED_BYTES:
             return model.totals(texts)
-        size = -(-len(texts) // self._resources.threads)
+        size = -(-len(texts) // self._resources.workers)
         shares = [texts[start : start + size] for start in range(0, len(texts), size)]
         others = self._pool.map(model.totals, shares[1:])
         return np.concatenate([model.totals(shares[0]), *others], axis=1)

@@ -1,7 +1,8 @@
 """Moving between blocks of lines and Arrow string arrays, without Python strings."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+import re
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ngramdb.errors import ArgumentError
+from ngramdb.runtime.arrays import to_arrow
 from ngramdb.text import token_lists
 
 STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
+PIECE_BYTES = 4 << 20
+_SEPARATOR = re.compile(b"[ \t\0\r\n]")
 _TO_SPACES = bytes.maketrans(b"\t\0\r\n", b"    ")
 
 
-def strings(data: bytes | memoryview, offsets: np.ndarray | list[int]) -> pa.LargeStringArray:
+def strings(
+    data: bytes | bytearray | memoryview, offsets: np.ndarray | list[int]
+) -> pa.LargeStringArray:
     """A view of `data` with a row between each pair of offsets."""
     bounds = pa.py_buffer(np.asarray(offsets, np.int64))
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, bounds, pa.py_buffer(data))
@@ -34,6 +40,51 @@ def content(texts: pa.LargeStringArray) -> memoryview:
     """A view of the bytes of all rows, end to end."""
     letters, bounds = unpack(texts)
     return letters[bounds[0] : bounds[-1]].data
+
+
+def extent(texts: pa.LargeStringArray) -> tuple[int, int]:
+    """The number of rows, and of their bytes."""
+    return len(texts), len(content(texts))
+
+
+def spans(offsets: np.ndarray, size: int = PIECE_BYTES) -> list[tuple[int, int]]:
+    """Ranges of rows, given the rows' offsets. Without its last row, none is over `size` bytes."""
+    cuts = offsets.searchsorted(np.arange(offsets[0], offsets[-1], size))
+    return list(pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1})))
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], lengths.cumsum()])
+
+
+def joined(parts: list[pa.LargeStringArray]) -> pa.LargeStringArray:
+    """It empties the list, and gives the parts' memory back to the system."""
+    offsets = offsets_of(np.concatenate([np.diff(unpack(part)[1]) for part in parts]))
+    letters = np.concatenate([np.frombuffer(content(part), np.uint8) for part in parts])
+    parts.clear()
+    pa.default_memory_pool().release_unused()
+    return strings(letters.data, offsets)
+
+
+def take(texts: pa.LargeStringArray, rows: np.ndarray) -> pa.LargeStringArray:
+    """Arrow's own doubles its buffer as it goes, and keeps the old ones. Row -1 is empty."""
+    offsets = offsets_of(np.append(np.diff(unpack(texts)[1]), 0).take(rows))
+    letters = np.empty(offsets[-1], np.uint8)
+    for start, end in spans(offsets):
+        chosen = rows[start:end]
+        letters[offsets[start] : offsets[end]] = content(texts.take(to_arrow(chosen[chosen >= 0])))
+    return strings(letters.data, offsets)
+
+
+def cut_between_tokens(texts: pa.LargeStringArray, size: int) -> Iterator[pa.LargeStringArray]:
+    """Views of about `size` bytes. Each has all the rows, with what it holds of their text."""
+    letters, offsets = unpack(texts)
+    start, end = offsets[[0, -1]].tolist()
+    while end - start > 3 * size // 2:
+        if not (cut := _SEPARATOR.search(letters.data, start + size, end)):
+            break
+        yield strings(letters.data, offsets.clip(start, start := cut.start()))
+    yield strings(letters.data, offsets.clip(start, end))
 
 
 def from_words(words: Sequence[str]) -> pa.LargeStringArray:
@@ -71,7 +122,7 @@ def count_lines(block: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
-def lines_with_ends(block: bytes) -> pa.LargeStringArray:
+def lines_with_ends(block: bytes | bytearray) -> pa.LargeStringArray:
     """A view of a block with a row for each line, LF included."""
     ends = np.flatnonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n")) + 1
     return strings(block, np.concatenate([[0], ends, [len(block)]]))

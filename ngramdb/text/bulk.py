@@ -7,6 +7,7 @@ words that a rule has to see.
 import re
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -76,6 +77,20 @@ def prepare_block(
 
 def rewrite_words(texts: pa.LargeStringArray, rule: rules.WordRule) -> pa.LargeStringArray:
     """`rules.rewrite_words` for each row, with the rule applied once to each distinct word."""
+    offsets = buffers.unpack(texts)[1]
+    if np.diff(offsets).max(initial=0) <= _SLICE_BYTES:
+        return _rewrite_words(texts, rule)
+    parts = []
+    for start, end in buffers.spans(offsets, _SLICE_BYTES):  # only a last row can be huge
+        last = rewrite_block_words(bytes(buffers.content(texts[end - 1 : end])), rule)
+        parts += [
+            _rewrite_words(texts[start : end - 1], rule),
+            buffers.strings(last, [0, len(last)]),
+        ]
+    return pa.concat_arrays(parts)
+
+
+def _rewrite_words(texts: pa.LargeStringArray, rule: rules.WordRule) -> pa.LargeStringArray:
     data = bytes(buffers.content(texts))
     for separator, replacement in rules.SEPARATORS:
         if separator == "\n" or separator.encode() in data:
@@ -89,7 +104,7 @@ def rewrite_words(texts: pa.LargeStringArray, rule: rules.WordRule) -> pa.LargeS
 
 def rewrite_block_words(block: bytes, rule: rules.WordRule) -> bytes:
     return b" ".join(
-        buffers.content(rewrite_words(buffers.strings(block, bounds), rule))
+        buffers.content(_rewrite_words(buffers.strings(block, bounds), rule))
         for bounds in _slices(block)
     )
 

@@ -4,12 +4,17 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from ngramdb.runtime.arrays import to_arrow
 from ngramdb.text import buffers
 from ngramdb.text import words as kernels
 from ngramdb.text.sentences import add_sentences
 from ngramdb.text.special import SPECIAL_WORDS
 from ngramdb.text.tokenizers import Tokenizer
+
+_STRING_BYTES = 50
+"""What Python adds to a string's letters."""
 
 
 class Vocabulary:
@@ -37,7 +42,12 @@ class Vocabulary:
 
     @property
     def words(self) -> pa.Array:
-        return buffers.strings(self.letters.tobytes(), self.ends.copy())
+        """A view, which adding words does not change."""
+        return buffers.strings(self.letters.data, self.ends)
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self._size, len(self.letters)
 
     def add(self, words: Iterable[str] | pa.Array | pa.ChunkedArray) -> np.ndarray:
         """The number of each word. New ones are numbered in the order given."""
@@ -94,10 +104,23 @@ def respelt(words: pa.Array, log_probs: np.ndarray, tokenizer: Tokenizer) -> pa.
     """
     if tokenizer.definition or (tokenizer.name == "verbatim" and not tokenizer.lowercase):
         return words
-    spellings = words.to_pylist()
-    taken = {*spellings, *SPECIAL_WORDS}
-    for at in np.argsort(-log_probs, kind="stable").tolist():
-        if (folded := tokenizer.fold(spellings[at])) not in taken:
-            spellings[at] = folded
-            taken.add(folded)
-    return buffers.from_words(spellings)
+    by_rank, changed, forms = np.argsort(-log_probs, kind="stable"), [], Vocabulary()
+    lengths = np.diff(buffers.unpack(words)[1]).take(by_rank)
+    for start, end in buffers.spans(buffers.offsets_of(lengths + _STRING_BYTES)):
+        rows = by_rank[start:end]
+        before = words.take(to_arrow(rows))
+        after = buffers.from_words(list(map(tokenizer.fold, before.to_pylist())))
+        differs = pc.indices_nonzero(pc.not_equal(before, after))
+        changed.append(
+            [rows[np.from_dlpack(differs).astype(np.int64)], forms.add(after.take(differs))]
+        )
+    if len(forms) == len(SPECIAL_WORDS):
+        return words
+    rows, numbers = np.hstack(changed)
+    numbers, firsts = np.unique(numbers, return_index=True)
+    is_free = (numbers >= len(SPECIAL_WORDS)) & ~np.isin(numbers, forms.find(words))
+    chosen = np.arange(len(words))
+    chosen[rows[firsts[is_free]]] = len(words) + numbers[is_free]
+    both = pa.concat_arrays([words, forms.words])
+    del forms
+    return buffers.take(both, chosen)

@@ -58,8 +58,8 @@ def package(name: str) -> Any:
         raise Skipped(f"the package {name} is not installed") from None
 
 
-def run(*command: object, stdin: Path | None = None) -> Cost:
-    """One whole process."""
+def run(*command: object, stdin: Path | None = None, refusal: str = "") -> Cost:
+    """One whole process. It may fail with a message that has the words of `refusal`."""
     words = list(map(str, command))
     with tempfile.TemporaryDirectory() as folder:
         report, output = Path(folder, "cost"), Path(folder, "output")
@@ -68,7 +68,7 @@ def run(*command: object, stdin: Path | None = None) -> Cost:
             ended = subprocess.run(
                 [*map(str, launcher), *words], stdin=source, stdout=sink, stderr=subprocess.PIPE
             )
-        if ended.returncode:
+        if ended.returncode and not (refusal and refusal.encode() in ended.stderr):
             said = ended.stderr.decode(errors="replace").strip().splitlines()[-3:]
             raise RuntimeError(f"{' '.join(words)} ended with {ended.returncode}: {' '.join(said)}")
         with output.open(errors="replace") as printed:
@@ -76,8 +76,8 @@ def run(*command: object, stdin: Path | None = None) -> Cost:
             return Cost(seconds, peak, anonymous, printed.read(KEPT_OUTPUT))
 
 
-def command(*arguments: object) -> Cost:
-    return run(sys.executable, "-m", "ngramdb", *arguments)
+def command(*arguments: object, refusal: str = "") -> Cost:
+    return run(sys.executable, "-m", "ngramdb", *arguments, refusal=refusal)
 
 
 def python(code: str, *arguments: object) -> Cost:

@@ -1,7 +1,6 @@
 """The records to score, from files or from Python, in small pieces."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -106,6 +105,5 @@ class Frame:
 def _pieces(texts: pa.Array, fields: pa.Table) -> Iterator[Records]:
     """Small ones keep the memory low, and all cores busy on a small file."""
     ends = buffers.unpack(texts)[1] + ROW_BYTES * np.arange(len(texts) + 1)
-    cuts = ends.searchsorted(np.arange(ends[0], ends[-1], PIECE_BYTES))
-    for start, end in pairwise(sorted({*cuts.tolist(), len(texts)})):
+    for start, end in buffers.spans(ends, PIECE_BYTES):
         yield Records(texts[start:end], fields[start:end])

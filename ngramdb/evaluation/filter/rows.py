@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ngramdb.evaluation.filter.scores import TOKEN_SCORES
 from ngramdb.files import json_columns, json_text, jsonl
 from ngramdb.files.json_text import TEXT, concatenate, whole
 from ngramdb.files.source import Records
@@ -21,6 +22,7 @@ from ngramdb.text import buffers
 
 PREFIX = "original_"
 """Goes before the name of a field that a score, or an earlier field, has taken."""
+PIECE_TOKENS = 2**17
 _UNPARSED = pa.field("", TEXT, metadata={"holds": "JSON objects"})
 _FITS_A_FLOAT = r"^-?(\d{1,15}$|\d+[.e])"
 _QUOTE, _BACKSLASH, _COMMA, _BRACE, _END_BRACE, _BRACKET, _END_BRACKET = b'"\\,{}[]'
@@ -59,11 +61,37 @@ def as_json_lines(batch: pa.Table) -> memoryview:
     return json_text.lines(batch)
 
 
+def in_json_pieces(batch: pa.Table) -> Iterable[bytes | memoryview]:
+    """`as_json_lines`, but the tokens of a huge record are spelt only as they are read."""
+    if TOKEN_SCORES in batch.column_names:
+        tokens = np.diff(np.from_dlpack(whole(batch[TOKEN_SCORES]).offsets))
+        if huge := np.flatnonzero(tokens > PIECE_TOKENS).tolist():
+            return _json_pieces(batch, huge)
+    return [as_json_lines(batch)]
+
+
+def _json_pieces(batch: pa.Table, huge: list[int]) -> Iterator[bytes | memoryview]:
+    column, done = batch.column_names.index(TOKEN_SCORES), 0
+    for row in huge:
+        yield as_json_lines(batch[done:row])
+        record, done = batch[row : row + 1], row + 1
+        tokens = whole(record[column]).flatten()
+        nothing = pa.LargeListArray.from_arrays(to_arrow([0, 0]), tokens)
+        line = bytes(as_json_lines(record.set_column(column, TOKEN_SCORES, nothing)))
+        gap = line.rindex(b"]")  # only a number may follow the list
+        yield line[:gap]
+        for start in range(0, len(tokens), PIECE_TOKENS):
+            items = concatenate(",", json_text.encode(tokens[start : start + PIECE_TOKENS]))
+            yield buffers.content(items)[0 if start else 1 :]
+        yield line[gap:]
+    yield as_json_lines(batch[done:])
+
+
 def by_token(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """A row for each token, with the number of its record."""
     done = 0
     for batch in batches:
-        scores = whole(batch["token_scores"])
+        scores = whole(batch[TOKEN_SCORES])
         records = to_arrow(done + 1 + np.from_dlpack(scores.value_parent_indices()))
         yield pa.Table.from_struct_array(scores.flatten()).add_column(0, "record", records)
         done += len(batch)

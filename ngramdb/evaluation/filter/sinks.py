@@ -1,7 +1,7 @@
 """A job's rows written to a file: as JSON Lines or Parquet, or in the format of their input."""
 
 import gzip
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ def write(job: ScoringJob, path: Path) -> None:
     if format_of(path) == "parquet":
         _write_parquet(job, path)
     else:
-        _write_lines(job, path, rows.as_json_lines)
+        _write_lines(job, path, rows.in_json_pieces)
 
 
 def write_like(reader: Reader, options: ReadOptions, job: ScoringJob, path: Path) -> None:
@@ -39,14 +39,14 @@ def write_like(reader: Reader, options: ReadOptions, job: ScoringJob, path: Path
     elif reader.format in ("csv", "tsv"):
         _write_delimited(job, path, "," if reader.format == "csv" else "\t", reader.has_header)
     elif reader.format in COPIED_FORMATS:
-        _write_lines(job, path, lambda batch: buffers.content(whole(batch[0])))
+        _write_lines(job, path, lambda batch: [buffers.content(whole(batch[0]))])
     elif reader.format == "text":
         end = "\n\n" if job.scorer.model.tokenizer.split_sentences else "\n"
-        _write_lines(job, path, lambda batch: buffers.join_lines(whole(batch[0]), end))
+        _write_lines(job, path, lambda batch: [buffers.join_lines(whole(batch[0]), end)])
     elif holds_array(Source(reader.path, options)):
         _write_array(job, path)
     else:
-        _write_lines(job, path, rows.as_json_lines)
+        _write_lines(job, path, rows.in_json_pieces)
 
 
 def require_room(readers: list[Reader], selection: Selection, per_token: bool) -> None:
@@ -67,25 +67,24 @@ def require_room(readers: list[Reader], selection: Selection, per_token: bool) -
         )
 
 
-def _write_lines(job: ScoringJob, path: Path, form: Callable[[pa.Table], Any]) -> None:
+def _write_lines(job: ScoringJob, path: Path, form: Callable[[pa.Table], Iterable[Any]]) -> None:
     """Gzip is slower than scoring, so each batch becomes a member of its own, on all cores."""
 
-    def member(batch: pa.Table) -> bytes:
-        return gzip.compress(form(batch), _GZIP_LEVEL, mtime=0)
+    def members(batch: pa.Table) -> Iterable[bytes]:
+        return [gzip.compress(piece, _GZIP_LEVEL, mtime=0) for piece in form(batch)]
 
     is_gzip = path.suffix.lower() == ".gz"
     with open_output(path, compress=not is_gzip) as file:
-        file.writelines(job.run(member if is_gzip else form))
+        file.writelines(chain.from_iterable(job.run(members if is_gzip else form)))
 
 
 def _write_array(job: ScoringJob, path: Path) -> None:
-    def items(batch: pa.Table) -> bytes:
-        return bytes(rows.as_json_lines(batch))[:-1].replace(b"\n", b",\n")
-
     with open_output(path) as file:
         file.write(b"[")
-        for number, part in enumerate(filter(None, job.run(items))):
-            file.writelines([b",\n" if number else b"\n", part])
+        gap = b"\n"
+        for piece in map(bytes, filter(len, chain.from_iterable(job.run(rows.in_json_pieces)))):
+            file.writelines([gap, piece.removesuffix(b"\n").replace(b"\n", b",\n")])
+            gap = b",\n" if piece.endswith(b"\n") else b""
         file.write(b"\n]\n")
 
 
@@ -93,7 +92,8 @@ def _write_parquet(job: ScoringJob, path: Path) -> None:
     with open_output(path) as file:
         batches = job.batches(same_columns=True)
         first = next(batches)
-        with parquet_writer(file, first.schema) as write:
+        # For a dictionary, Arrow takes 130 bytes for each token of a record.
+        with parquet_writer(file, first.schema, dictionaries=not job.scorer.per_token) as write:
             for batch in chain([first], batches):
                 write(batch)
 

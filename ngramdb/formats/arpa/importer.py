@@ -1,5 +1,6 @@
 """Turns an ARPA file into a model."""
 
+from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ngramdb.building.assembly import LINE, LOG_PROB, NO_LINE, Assembly
+from ngramdb.building.assembly import LINE, LOG_PROB, NO_LINE, TABLES, Assembly
 from ngramdb.building.builder import Batch, Builder
 from ngramdb.formats.arpa.reader import ArpaFile, Piece
 from ngramdb.runtime.paths import STANDARD_STREAM
@@ -22,15 +23,15 @@ class Importer:
         self._file, self._builder = file, builder
 
     def write(self) -> ModelRecord:
-        file, source, resources = self._file, self._file.source, self._builder.resources
+        file, source = self._file, self._file.source
         size = None if source.path == STANDARD_STREAM else Path(source.path).stat().st_size
         last = 0
         with progress("Reading", size or None) as report:
             for last, pieces in groupby(file.pieces(), attrgetter("order")):
                 if last == 1:
-                    self._read_unigrams(list(pieces))
+                    self._read_unigrams(pieces)
                     continue
-                found = 0
+                found, resources = 0, self._assembly.resources
                 for count, batches in resources.map(self._read_piece, pieces, cost=_piece_memory):
                     found += count
                     self._assembly.batches += batches
@@ -40,13 +41,16 @@ class Importer:
             file.check_count(order, 0)
         return self._assembly.write()
 
-    def _read_unigrams(self, pieces: list[Piece]) -> None:
+    def _read_unigrams(self, pieces: Iterable[Piece]) -> None:
         """As in KenLM, `<UNK>` is `<unk>`: the later 1-gram stands, and of others the first."""
-        file, known = self._file, Vocabulary()
+        file, known, parsed = self._file, Vocabulary(), []
         for piece in pieces:
             known.add(file.unigram_words(piece))
-        ids = np.arange(len(known), dtype=np.uint32)
-        cells = np.hstack([file.parse(piece, known, ids) for piece in pieces])
+            self._builder = self._builder.holding(*known.extent, TABLES)
+            ids = np.arange(len(known), dtype=np.uint32)
+            parsed.append(file.parse(piece, known, ids))
+        cells = np.hstack(parsed)
+        del parsed
         file.check_count(1, cells.shape[1])
         firsts = np.unique(cells[0], return_index=True)[1]
         if len(firsts) < cells.shape[1]:

@@ -19,7 +19,8 @@ from ngramdb.text.special import OTHER_UNK, SPECIAL_WORDS, UNK
 
 TASK_ROWS = 2**15
 """Few enough that a task's text is still in the cache when it is written."""
-TASK_BYTES = 256 * TASK_ROWS
+ROW_BYTES = 256
+TASK_BYTES = ROW_BYTES * TASK_ROWS
 
 Ngrams = tuple[np.ndarray, np.ndarray]
 """Their words and their log10 probabilities."""
@@ -44,7 +45,7 @@ def arpa_spellings(words: Words, unk: str | None) -> pa.Array:
 
 def write_arpa(model: TextModel, spellings: pa.Array, file: BinaryIO, is_sorted: bool) -> None:
     layout, (letters, ends) = model.listing, buffers.unpack(spellings)
-    letters = np.pad(letters, (0, COPY_BYTES))
+    letters, lengths = np.pad(letters, (0, COPY_BYTES)), np.diff(ends)
 
     def lines(ngrams: Ngrams) -> tuple[int, np.ndarray]:
         words, log_probs = ngrams
@@ -59,6 +60,8 @@ def write_arpa(model: TextModel, spellings: pa.Array, file: BinaryIO, is_sorted:
         for order in range(1, layout.order + 1):
             file.write(f"\n\\{order}-grams:\n".encode())
             tasks = (_in_order_of_ids if is_sorted else _as_stored)(model, order)
+            if order * lengths.max() > 2 * ROW_BYTES:
+                tasks = _small(tasks, lengths)
             for size, text in model.resources.map(lines, tasks, cost=lambda _: TASK_BYTES):
                 file.write(text.data)
                 report(done := done + size)
@@ -67,6 +70,16 @@ def write_arpa(model: TextModel, spellings: pa.Array, file: BinaryIO, is_sorted:
 
 def _renamed(spellings: pa.Array, word: int, name: str) -> pa.Array:
     return pa.concat_arrays([spellings[:word], buffers.from_words([name]), spellings[word + 1 :]])
+
+
+def _small(tasks: Iterator[Ngrams], lengths: np.ndarray) -> Iterator[Ngrams]:
+    """Cuts those whose words are long."""
+    for words, log_probs in tasks:
+        if (sizes := lengths.take(words)).sum() <= TASK_BYTES:
+            yield words, log_probs
+            continue
+        for start, end in buffers.spans(buffers.offsets_of(sizes.sum(axis=1)), TASK_BYTES):
+            yield words[start:end], log_probs[start:end]
 
 
 def _as_stored(model: TextModel, order: int) -> Iterator[Ngrams]:
@@ -88,7 +101,7 @@ def _in_order_of_ids(model: TextModel, order: int) -> Iterator[Ngrams]:
     limits = model.resources
     with (
         temporary_folder(limits.temp_dir) as scratch,
-        duck.task_connection(scratch, limits.task_memory * 2 // 3, limits.threads) as db,
+        duck.task_connection(scratch, limits.task_memory * 2 // 3, limits.workers) as db,
     ):
         duck.register_stream(db, "ngrams", pa.RecordBatchReader.from_batches(schema, batches))
         for batch in db.sql("FROM ngrams ORDER BY ALL").to_arrow_reader(TASK_ROWS):

@@ -8,6 +8,7 @@ from pathlib import Path
 from ngramdb.counts.additions import not_yet_held, recorded_path
 from ngramdb.counts.compaction import add_segment
 from ngramdb.counts.rollup import Destination
+from ngramdb.counts.vocabulary_size import stored_extent
 from ngramdb.counts.word_ids import Numbering
 from ngramdb.errors import OptionError, log
 from ngramdb.formats.count_files.forms import Books, Years
@@ -60,6 +61,7 @@ def export_counts(
         raise OptionError(f"Unknown layout {layout!r}. Use one of: {', '.join(LAYOUTS)}.")
     _check_min_count(min_count)
     target = work_folder(folder)
+    resources = resources.holding(*stored_extent(root, segments))
     with _filling(target) as draft, temporary_folder(resources.temp_dir or draft) as scratch:
         writer = CountWriter(root, segments, order, min_count, scratch, resources.local())
         ngrams = writer.write_srilm(draft) if layout == "srilm" else writer.write_web1t(draft)
@@ -83,15 +85,15 @@ def import_counts(
     min_count: int,
     allow_duplicates: bool,
 ) -> ImportedCounts:
-    state, resources = transaction.state, transaction.resources
+    state = transaction.state
     _check_min_count(min_count)
     if order not in (None, state.order):
         raise OptionError(
             f"`--order` contradicts {transaction.root}, which has order {state.order}. "
             "Leave the option out, or use a new store."
         )
-    numbering = Numbering(transaction.root, state.segments)
-    reader.read(numbering, transaction.scratch, resources)
+    numbering = Numbering(transaction.root, state.segments, transaction.resources)
+    reader.read(numbering, transaction.scratch)
     offered = {
         number: Input(source, file.digest.hexdigest(), recorded_path(file.source.path))
         for number, file in enumerate(reader.files)
@@ -106,7 +108,7 @@ def import_counts(
     destination = Destination.within(transaction, source)
     if order is None and state.generation == 0:
         destination = replace(destination, order=min(state.order, highest_order(blocks)))
-    segment = count_blocks(blocks, numbering, destination, resources, min_count)
+    segment = count_blocks(blocks, numbering, destination, numbering.resources, min_count)
     add_segment(transaction, segment, new.values())
     if segment.cutoff:
         log.warning(

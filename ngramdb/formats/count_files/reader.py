@@ -20,7 +20,6 @@ from ngramdb.formats.count_files import lines as kernels
 from ngramdb.formats.count_files.blocks import Block, write_block
 from ngramdb.formats.count_files.forms import Books, Form, Table, table_of
 from ngramdb.runtime.paths import Paths
-from ngramdb.runtime.resources import Resources
 from ngramdb.text import buffers
 from ngramdb.text.special import EOS
 from ngramdb.text.tokenizers import Tokenizer
@@ -80,10 +79,14 @@ class CountReader:
     def skipped(self) -> int:
         return self._corpus.skipped + sum(file.source.skipped for file in self.files)
 
-    def read(self, numbering: Numbering, scratch: Path, resources: Resources) -> None:
+    def read(self, numbering: Numbering, scratch: Path) -> None:
         """Fill `files`. Blocks without counts are left out."""
-        tasks = self._tasks(scratch)
-        for parsed in resources.map(_parse, tasks, cost=lambda t: PARSING_BYTES * len(t.text)):
+        for parsed in numbering.resources.map(
+            _parse,
+            self._tasks(scratch),
+            cost=lambda task: PARSING_BYTES * len(task.text),
+            room=lambda: numbering.resources.task_memory,
+        ):
             file = self.files[parsed.file]
             if parsed.first_bad:
                 line, text, problem = parsed.first_bad

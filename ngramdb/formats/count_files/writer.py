@@ -2,10 +2,10 @@
 
 import gzip
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import count
+from functools import cached_property, partial
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +32,7 @@ WEB1T_LINES = 10**7
 
 @dataclass(frozen=True)
 class _Lines:
-    """The text of one partition."""
+    """The text of one partition, or a piece of it."""
 
     content: bytes
     first_ngram: bytes
@@ -65,7 +65,7 @@ class CountWriter:
         """One file, in which an n-gram is followed by those that begin with it."""
         ngrams = np.zeros(len(self._orders), np.int64)
         with (folder / SRILM_FILE).open("wb") as file:
-            for lines in self._lines(self._orders, self._sorter(self._words, compresses=False)):
+            for lines in self._lines(self._orders, self._sorter(compresses=False)):
                 file.write(lines.content)
                 ngrams += lines.ngrams[1:]
         return list(ngrams.tolist())
@@ -77,19 +77,20 @@ class CountWriter:
                 f"The text has the word {clashes[0]}, which is a marker in the Web 1T layout. "
                 "Use `--layout srilm`."
             )
-        words = pa.concat_arrays([capitals, self._words[len(capitals) :]])
-        sorter = self._sorter(words, compresses=True)
+        self._words = pa.concat_arrays([capitals, self._words[len(capitals) :]])
+        sorter = self._sorter(compresses=True)
         ngrams = [_write_unigrams(folder / "1gms", self._lines([1], sorter))]
         for n in self._orders[1:]:
             ngrams.append(_write_order(n, folder / f"{n}gms", self._lines([n], sorter)))
         return ngrams
 
-    def _sorter(self, words: pa.Array, compresses: bool) -> "_Sorter":
-        by_spelling = pc.sort_indices(words)
+    def _sorter(self, compresses: bool) -> "_Sorter":
+        """It takes over the words."""
+        words, self._words = self._words, None
+        by_spelling = np.from_dlpack(pc.sort_indices(words)).astype(np.int64)
         ranks = np.empty(len(words), np.uint32)
-        ranks[np.from_dlpack(by_spelling).astype(np.int64)] = np.arange(1, len(words) + 1)
-        spelt = pa.concat_arrays([buffers.from_words([""]), words.take(by_spelling)])
-        letters, ends = buffers.unpack(spelt)
+        ranks[by_spelling] = np.arange(1, len(words) + 1)
+        letters, ends = buffers.unpack(buffers.take(words, np.append(-1, by_spelling)))
         memory = self._resources.task_memory
         return _Sorter(ranks, letters, ends, self._min_count, compresses, self._scratch, memory)
 
@@ -103,9 +104,10 @@ class CountWriter:
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             rows = partial(sorter.rows, orders, self._min_stored)
             spills = self._parts.spill(shuffle, rows, Path(folder))
-            yield from self._resources.map(
+            texts = self._resources.map(
                 sorter.lines, shuffle.gather(spills), "Writing", lambda p: p.rows * row_bytes(width)
             )
+            yield from chain.from_iterable(texts)
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,10 @@ class _Sorter:
     scratch: Path
     memory: int
 
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.ends).astype(np.uint32)
+
     def columns(self, width: int, ngrams: Ngrams) -> np.ndarray:
         columns = np.zeros((width, len(ngrams)), np.uint32)
         for position in range(ngrams.order):
@@ -133,13 +139,21 @@ class _Sorter:
         columns = np.hstack([self.columns(orders[-1], ngrams) for ngrams in found])
         return columns, [np.concatenate([ngrams.counts for ngrams in found])]
 
-    def lines(self, partition: Partition) -> _Lines:
+    def lines(self, partition: Partition) -> Iterable[_Lines]:
+        """A text too large for the task's memory is spelt a piece at a time, as it is read."""
         layout = partition.shuffle.layout
         with duck.task_connection(self.scratch, self.memory) as db:
             summed = group_rows(db, "window_counts", partition.read(), layout, tally="sum(count)")
         kept = summed.where(summed.counts >= self.min_count)
-        text = format_lines(kept.columns, kept.counts, self.letters, self.ends).tobytes()
-        ngrams = np.bincount(np.count_nonzero(kept.columns, axis=0), minlength=kept.order + 1)
+        sizes = sum(map(self.lengths.take, kept.columns), np.zeros(len(kept), np.int64))
+        if sizes.sum() <= partition.rows * row_bytes(kept.order) // 3:
+            return [self._spelt(kept.columns, kept.counts)]
+        spans = buffers.spans(buffers.offsets_of(sizes))
+        return (self._spelt(kept.columns[:, a:b].copy(), kept.counts[a:b]) for a, b in spans)
+
+    def _spelt(self, columns: np.ndarray, counts: np.ndarray) -> _Lines:
+        text = format_lines(columns, counts, self.letters, self.ends).tobytes()
+        ngrams = np.bincount(np.count_nonzero(columns, axis=0), minlength=len(columns) + 1)
         return _Lines(_packed(text) if self.compresses else text, text[: text.find(b"\t")], ngrams)
 
 
@@ -149,13 +163,19 @@ def _packed(text: bytes) -> bytes:
 
 
 def _write_unigrams(folder: Path, pieces: Iterator[_Lines]) -> int:
-    packed = b"".join(lines.content for lines in pieces)
-    lines = buffers.split_lines(gzip.decompress(packed))
-    counts = pc.replace_substring_regex(lines, ".*\t", "").cast(pa.int64())
-    by_count = lines.take(pc.array_sort_indices(counts, order="descending"))
     folder.mkdir()
-    (folder / "vocab.gz").write_bytes(packed)
-    (folder / "vocab_cs.gz").write_bytes(_packed(buffers.join_lines(by_count, "\n")))
+    text = bytearray()
+    with (folder / "vocab.gz").open("wb") as file:
+        for piece in pieces:
+            file.write(piece.content)
+            text += gzip.decompress(piece.content)
+    lines = buffers.lines_with_ends(text) if text else buffers.from_words([])
+    spans = buffers.spans(buffers.unpack(lines)[1])
+    numbers = [pc.replace_substring_regex(lines[a:b], ".*\t|\n", "") for a, b in spans]
+    counts = pa.chunked_array(numbers, lines.type).cast(pa.int64()).combine_chunks()
+    by_count = pc.array_sort_indices(counts, order="descending")
+    with gzip.GzipFile(folder / "vocab_cs.gz", "wb", compresslevel=1, mtime=0) as packed:
+        packed.writelines(buffers.content(lines.take(by_count[a:b])) for a, b in spans)
     (folder / "total").write_text(f"{pc.sum(counts, min_count=0)}\n")
     return len(lines)
 

@@ -33,6 +33,6 @@ def import_trie(model: KenlmModel, name: str, builder: Builder) -> ModelRecord:
         for order, count in enumerate(model.geometry.counts[1:], start=2)
         for first in range(0, count, TASK_ROWS)
     ]
-    for batches in builder.resources.map(stash, tasks, "Reading", block_memory):
+    for batches in assembly.resources.map(stash, tasks, "Reading", block_memory):
         assembly.batches += batches
     return assembly.write()

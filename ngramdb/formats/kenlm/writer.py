@@ -13,7 +13,7 @@ from ngramdb.formats.kenlm.hashes import word_hashes
 from ngramdb.models.interface import ABSENT, Rows
 from ngramdb.models.kenlm.geometry import Geometry
 from ngramdb.models.text_model import TextModel
-from ngramdb.runtime.arrays import scratch_array, to_arrow
+from ngramdb.runtime.arrays import scratch_array
 from ngramdb.text import buffers
 
 Result = TypeVar("Result")
@@ -24,7 +24,7 @@ class Writer:
 
     def __init__(self, model: TextModel, kind: int, scratch: Path) -> None:
         self.layout, self.scratch = model.as_backoff("written as KenLM's"), scratch
-        self.resources = model.resources.holding(len(self.layout.words))
+        self.resources = model.resources
         # KenLM has no model of order 1.
         self.geometry = Geometry(
             kind, (*model.ngrams, 0) if model.order == 1 else tuple(model.ngrams)
@@ -62,4 +62,6 @@ class Writer:
         return [np.nan_to_num(value, copy=False, neginf=LOG_ZERO) for value in values]
 
     def write_words(self, file: BinaryIO, our_ids: np.ndarray) -> None:
-        file.write(buffers.join_lines(self.layout.words.spellings.take(to_arrow(our_ids)), "\0"))
+        words = buffers.take(self.layout.words.spellings, our_ids)
+        spans = buffers.spans(buffers.unpack(words)[1])
+        file.writelines(buffers.join_lines(words[start:end], "\0") for start, end in spans)
