@@ -61,11 +61,25 @@ class Model(TextModel):
 
         return Request(self, minus, paths, options).result(output)
 
-    def score_texts(self, texts: Rows, **options: Any) -> pa.Table | ScoreSummary:
-        """`score_files` for a list of texts or of dicts, a column, a table or a data frame."""
-        from ngramdb.files.frames import texts_as_table
+    def score_texts(
+        self, texts: Rows, *, minus: Model | None = None, **options: Any
+    ) -> pa.Table | ScoreSummary:
+        """`score_files` for texts, token lists or dicts, a column, a table or a data frame."""
+        from ngramdb.files.frames import are_token_lists, is_table, texts_as_table
 
-        return self.score_files(texts_as_table(texts), **options)
+        texts = list(texts) if isinstance(texts, Iterator) and not is_table(texts) else texts
+        table = texts_as_table(texts)
+        if not are_token_lists(texts, table):
+            return self.score_files(table, minus=minus, **options)
+        lists = enumerate(table.column(0).to_pylist(), 1)
+        lines = [self.tokenizer.token_line(tokens or [], f"Text {n}") for n, tokens in lists]
+        minus = minus and minus._for_tokens()
+        return self._for_tokens().score_files(texts_as_table(lines), minus=minus, **options)
+
+    def _for_tokens(self) -> Model:
+        twin = self.using()
+        twin.tokenizer = self.tokenizer.for_tokens
+        return twin
 
     def score_batches(
         self,

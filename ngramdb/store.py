@@ -440,11 +440,12 @@ class Store:
         options.setdefault("executor", self._resources.executor)
         return self.model(model).score_files(paths, minus=other, **options)
 
-    def score_texts(self, texts: Rows, **options: Any) -> pa.Table | ScoreSummary:
-        """`score` for a list of texts or of dicts, a column, a table or a data frame."""
-        from ngramdb.files.frames import texts_as_table
-
-        return self.score(texts_as_table(texts), **options)
+    def score_texts(
+        self, texts: Rows, *, model: str = DEFAULT_MODEL, minus: str | None = None, **options: Any
+    ) -> pa.Table | ScoreSummary:
+        """`Model.score_texts`, with the models' names."""
+        other = None if minus is None else self.model(minus)
+        return self.model(model).score_texts(texts, minus=other, **options)
 
     def score_batches(
         self,

@@ -52,6 +52,18 @@ def test_a_query_as_a_list_gets_the_stores_case_but_no_second_stemming(make_stor
     assert model.sample(prompt=tokens, greedy=True) == ["it agre life"]
 
 
+def test_score_texts_does_not_cut_up_token_lists(make_store):
+    store = make_store([["Mr.", "X", "it’s"], "mr . x"], tokenizer="words", lowercase=True)
+    lists, other = [["Mr.", "X", "it’s"], None, ["x"]], store.train("other", order=1)
+    expected = store.model().score_many(lists)
+    for texts in (lists, iter(lists), pa.array(lists)):
+        rows = store.score_texts(texts, minus="other").to_pydict()
+        assert (rows["log10_prob"], rows["tokens"]) == (pytest.approx(expected), [4, 0, 2])
+        bits = (other.score(lists[0]) - expected[0]) / np.log10(2) / 4
+        assert rows["cross_entropy_difference"][0] == pytest.approx(bits)
+    assert store.score_texts([{"text": lists[0]}])["tokens"].to_pylist() == [5]
+
+
 def test_mix_and_prune_take_a_path(make_store, tmp_path):
     store = make_store(SAM)
     store.export(path := tmp_path / "lm.arpa")

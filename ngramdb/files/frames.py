@@ -40,3 +40,10 @@ def texts_as_table(data: Any) -> pa.Table:
             names = dict.fromkeys(name for row in data for name in row)
             return as_table({name: [row.get(name) for row in data] for name in names})
     return as_table({DEFAULT_FIELD: data})
+
+
+def are_token_lists(data: Any, table: pa.Table) -> bool:
+    """Whether `texts_as_table` was given lists, and not records that have a list in a field."""
+    if is_table(data) or not len(table) or isinstance(next(iter(data)), Mapping):
+        return False
+    return bool(pa.types.is_list(kind := table.field(0).type) or pa.types.is_large_list(kind))
