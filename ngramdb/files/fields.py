@@ -14,7 +14,10 @@ from ngramdb.text import buffers
 Steps = tuple[str | None, ...]
 """The way to a value: a key for each object, and None for each list."""
 
-_IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|uuid|guid))|.*[a-z]Id")
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[_ .-])?(id|uuid|guid|docno|key|hash|url|uri|path|filename|date|label|language))"
+    r"|.*[a-z]Id"
+)
 _MOST_SHOWN = 40
 _LISTS = (
     pa.ListType,

@@ -18,10 +18,16 @@ COPIED_FORMATS = ("conllu", "wet", "kaldi")
 """Each has a module of its name, whose records are `Originals`."""
 _ARCHIVES = (".tar", ".tgz", ".zip", ".7z")
 _MODELS = (".arpa", ".iarpa", ".lm", ".blm", ".ngram", ".bin", ".binary", ".klm", ".trie", ".model")
+_DECODER_MODELS = (".kenlm", ".probing", ".mmap", ".scorer")
 _NOT_TEXT = {
     "an archive. Unpack it, and name the files or the folder": _ARCHIVES,
     "a web archive. Name the WET file that has its text": (".warc", ".wat"),
-    "a model, by its extension. Check the order of the arguments, or give `--format text`": _MODELS,
+    "a model, by its extension. Check the order of the arguments, or give `--format text`": (
+        *_MODELS,
+        *_DECODER_MODELS,
+    ),
+    "a table of annotations. Give `--format conllu` if it has that form's ten columns, or else cut "
+    "out the words": (".conll", ".conllx"),
 }
 
 

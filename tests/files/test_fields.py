@@ -61,6 +61,7 @@ def test_the_text_of_a_field(objects, given, field, expected):
         ([{"key": "a", "body": None}], None, "'key', 'body'"),
         ([{"key": "a", "turns": []}], None, "'key', 'turns'"),
         ([{"doc_id": "a", "input_ids": [1, 2]}], None, "'doc_id'"),
+        ([{"url": "a", "input_ids": [1, 2]}], None, "'url'"),
     ],
 )
 def test_no_field_is_guessed(objects, given, field, choices):

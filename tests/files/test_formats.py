@@ -99,11 +99,16 @@ def test_kaldi(reader, any_block_size):
     ]
 
 
-@pytest.mark.parametrize("name", ["lm.arpa", "lm.ARPA.gz", "lm.bin", "lm.klm", "lm.ngram"])
+@pytest.mark.parametrize("name", ["lm.arpa", "lm.ARPA.gz", "lm.bin", "lm.kenlm", "lm.ngram"])
 def test_a_model_is_not_text(reader, name):
     with pytest.raises(InputError, match="is a model"):
         reader(name, "a\n")
     assert content(reader(name, "a\n", format="text")) == "a\n"
+
+
+def test_conll_of_an_unknown_form_is_not_text(reader):
+    with pytest.raises(InputError, match=r"annotations\. Give format='conllu'"):
+        reader("train.conll", "EU NNP B-ORG\n")
 
 
 LINES = [f"word{number} and é" for number in range(40)]
