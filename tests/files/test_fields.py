@@ -70,7 +70,7 @@ def test_no_field_is_guessed(objects, given, field, choices):
 
 
 def test_a_late_field_of_text_undoes_the_guess(reader):
-    data = '{"key": "a", "n": 1}\n' * 150 + '{"key": "a", "doc": {"body": "b"}}\n'
+    data = '{"note": "a", "n": 1}\n' * 150 + '{"note": "a", "doc": {"body": "b"}}\n'
     with pytest.raises(InputError, match=r"line 151: 'doc\.body' holds text too"):
         content(reader("a.jsonl", data))
 
