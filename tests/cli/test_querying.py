@@ -38,7 +38,7 @@ def test_commands(cli, sam, tmp_path):
         row = cli(arguments[0], sam, *arguments[1:], "--json").rows[0]
         assert row.items() >= first.items()
         assert cli(arguments[0], sam, *arguments[1:]).out.split()[: len(row)] == list(row)
-    assert "CREATE VIEW ngrams_3" in cli("schema", sam).out
+    assert "VIEW ngrams_3 AS" in cli("schema", sam).out
 
 
 @pytest.mark.parametrize(
