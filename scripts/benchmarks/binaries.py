@@ -1,11 +1,14 @@
 """Reading and writing KenLM's binary files."""
 
+import gc
+import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import ngramdb
 from benchmarks.bench import MEMORY, Bench, within_memory
-from benchmarks.measuring import best, command, package, program, python, race, run
+from benchmarks.measuring import Cost, Skipped, best, command, package, program, python, race, run
 from benchmarks.report import Row, equal, faster, within
 from benchmarks.scoring import each
 
@@ -29,17 +32,36 @@ def opening(bench: Bench, folder: Path) -> Iterator[Row]:
     """Open KenLM's probing file"""
     bench.kenlm_model()
     path, sentence = str(bench.binary), bench.sentences[1][0]
-    ours, theirs = race(
-        range(TURNS),
-        lambda _: ngramdb.load(path).score(sentence),
-        lambda _: package("kenlm").Model(path).score(sentence),
-    )
-    yield Row("Open that file and score a sentence", ours, "kenlm", theirs, faster(1))
-    ours, theirs = (
-        best(lambda: python(ONE_SENTENCE.format(*names), path, sentence))  # noqa: B023
-        for names in [("ngramdb", "load"), ("kenlm", "Model")]
-    )
-    yield Row("The same in a new process, with the imports", ours, "kenlm", theirs)
+    job, kenlm = "Open that file and score a sentence", package("kenlm")
+    # KenLM maps every page at once, and the cache has larger pages of a file that it saw written.
+    for state in ("just written", "cached by a read"):
+        ours, theirs = race(
+            range(TURNS),
+            lambda _: ngramdb.load(path).score(sentence),
+            lambda _: kenlm.Model(path).score(sentence),
+        )
+        yield Row(f"{job}, {state}", ours, "kenlm", theirs, faster(1))
+        evict(bench.binary)
+
+    def in_a_process(names: tuple[str, str], is_cached: bool) -> Cost:
+        if not is_cached:
+            evict(bench.binary)
+        return python(ONE_SENTENCE.format(*names), path, sentence)
+
+    for state, is_cached in (("from the disk", False), ("cached", True)):
+        sides = ("ngramdb", "load"), ("kenlm", "Model")
+        ours, theirs = (best(partial(in_a_process, names, is_cached)) for names in sides)
+        yield Row(f"The same in a new process, {state}", ours, "kenlm", theirs, faster(1))
+
+
+def evict(path: Path) -> None:
+    """From the system's cache, which keeps only what is unwritten or mapped."""
+    if not hasattr(os, "posix_fadvise"):
+        raise Skipped("this system cannot drop a file from its cache")
+    gc.collect()
+    with path.open("rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def probing(bench: Bench, folder: Path) -> Iterator[Row]:
