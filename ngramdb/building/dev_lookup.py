@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from ngramdb.counts.rollup import window_order
 from ngramdb.counts.runs import compare
 from ngramdb.counts.shuffle import Partition, Shuffle, Spill
 from ngramdb.counts.tables import CountTables, Ngrams
+from ngramdb.counts.vocabulary_size import stored_extent
 from ngramdb.files.corpus import Corpus
 from ngramdb.runtime.kernels import kernel
 from ngramdb.smoothing.dev_counts import (
@@ -45,6 +46,10 @@ def dev_counts(
     """The result lies in mapped scratch files, so the text may be larger than memory."""
     if counts.tables.segment.cutoff:
         counts = with_cut_mass(counts, order, with_implied=True)
+    resources = counts.resources.holding(
+        *stored_extent(counts.tables.root, [counts.tables.segment]), tables=2
+    )
+    counts = replace(counts, resources=resources)
     unigrams = counts.tables.read(1)
     with tempfile.TemporaryDirectory(dir=counts.scratch) as scratch:
         folder = Path(scratch)

@@ -125,10 +125,10 @@ def mix(
     ranked = sorted(range(len(models)), key=lambda at: -sum(models[at].ngrams))
     vocabulary = Vocabulary()
     for words in (layouts[at].words.spellings for at in ranked if weights[at]):
-        builder = builder.holding(*buffers.extent(words))
+        builder = builder.holding(*buffers.extent(words), tables=2)
         for start, end in buffers.spans(buffers.unpack(words)[1]):
             vocabulary.add(words[start:end])
-            builder = builder.holding(*vocabulary.extent)
+            builder = builder.holding(*vocabulary.extent, tables=2)
     parts = [
         Part(model, weight, vocabulary)
         for model, weight in zip(layouts, weights, strict=True)

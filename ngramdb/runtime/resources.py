@@ -22,7 +22,7 @@ GB = 10**9
 LEAST_MEMORY = 500 * MB
 LIBRARY_MEMORY = 300 * MB
 """What Python and the libraries take before any work."""
-WORD_BYTES = 90
+WORD_BYTES = 110
 """What each word of the vocabulary takes in a job, apart from its letters."""
 LETTER_BYTES = 4
 """The most copies of the vocabulary's letters that a job has at once."""
@@ -154,7 +154,7 @@ class Resources:
     def holding(self, words: int, letters: int = 0, tables: int = 1) -> "Resources":
         """The same, less the memory for a vocabulary. One that cannot fit is refused.
 
-        `letters` counts bytes. `tables` is for a job that numbers the words more than once.
+        `letters` counts bytes. `tables` is for a job that looks the words up in a second table.
         """
         held = max(self.held, WORD_BYTES * words * tables + LETTER_BYTES * letters)
         if (needed := LIBRARY_MEMORY + held) > self.memory:
