@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ngramdb.building.blocks import Span, plan_spans
+from ngramdb.building.blocks import BLOCK_BYTES, Span, plan_spans
 from ngramdb.building.selection import TrainingCounts, with_cut_mass
 from ngramdb.counts import partitions
 from ngramdb.counts.cutoff import CUT_MASS
@@ -52,6 +52,7 @@ def estimate_model(
     del unigrams
 
     spans = plan_spans(counts.tables, order, len(kept), resources)
+    resources = resources.for_tasks_of(min(max(map(estimator.cost, spans), default=0), BLOCK_BYTES))
     blocks = chain.from_iterable(resources.map(estimator.blocks, spans, "Training", estimator.cost))
     words = counts.words if kept.all() else buffers.take(counts.words, np.flatnonzero(kept))
     return write_trie(root, record, order, Vocabulary(words), log_probs, blocks, estimator.rule)

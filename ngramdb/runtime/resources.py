@@ -165,6 +165,11 @@ class Resources:
             )
         return replace(self, held=held)
 
+    def for_tasks_of(self, cost: int) -> "Resources":
+        """With no more threads than such tasks fit at once, as an idle one keeps their memory."""
+        fitting = max(self.task_memory // max(cost, 1), 1)
+        return self if self.executor else replace(self, threads=min(self.threads, fitting))
+
     def local(self) -> "Resources":
         """The same, for tasks that share this process's memory."""
         return replace(self, executor=None)

@@ -111,6 +111,9 @@ def many_threads(bench: Bench, folder: Path) -> Iterator[Row]:
         ("overlap", bench.test),
     ]:
         yield tight(f"{name} --threads 64", name, bench.store, *arguments, "--threads", 64)
+    yield tight(
+        "train --threads 64", "train", bench.copy_of_store(folder / "store"), "--threads", 64
+    )
 
 
 JOBS = [oversized, vocabulary(146), repeated_documents, huge_lines, many_threads]

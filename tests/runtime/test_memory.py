@@ -103,6 +103,7 @@ def test_threads_start_only_where_there_is_memory_for_them():
 
     assert len(set(Resources(5 * 10**8, threads=64).map(work, range(64)))) <= 4
     assert Resources(4 * 10**9, threads=64).workers == 64
+    assert Resources(10**9, threads=64).for_tasks_of(10**8).workers == 5
 
 
 @pytest.mark.parametrize("form", ["repeated", "categorical", "late"])
