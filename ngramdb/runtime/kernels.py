@@ -3,19 +3,19 @@
 Only this module imports Numba. It uses private parts, so `pyproject.toml` bounds the version.
 """
 
-import sys
+import fnmatch
+import os
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.dispatcher import Dispatcher
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
@@ -27,30 +27,32 @@ _njit: Kernel = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 def kernel(function: Kernel, nogil: bool = True) -> Any:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    function.__qualname__ += f"_{_imports_stamp(function.__module__):08x}"  # names the cache file
+    function.__qualname__ += _package_stamp()  # names the cache files
     try:
-        return _njit(cache=True, nogil=nogil)(function)
+        compiled = _njit(cache=True, nogil=nogil)(function)
     except RuntimeError:  # neither the package nor the user's cache folder can be written
         return _njit(nogil=nogil)(function)
+    _remove_stale_files(compiled.stats.cache_path)
+    return compiled
 
 
 @cache
-def _imports_stamp(module: str) -> int:
-    """Numba notices a change to a kernel's own file, but not to those that it is compiled from."""
+def _package_stamp() -> str:
+    """Numba notices a change to a kernel's own file, but not to its helpers or constants."""
     stamp = 0
-    for name in sorted(_imports(module)):
-        stamp = zlib.crc32(Path(sys.modules[name].__file__ or "").read_bytes(), stamp)
-    return stamp
+    for folder, folders, names in os.walk(Path(__file__).parents[1]):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        for name in sorted(fnmatch.filter(names, "[!.]*.py")):
+            stamp = zlib.crc32(Path(folder, name).read_bytes(), stamp)
+    return f"_{stamp:08x}"
 
 
-def _imports(module: str) -> set[str]:
-    """The modules of this package whose kernels or helpers a module can call."""
-    origins = (
-        value.__name__ if isinstance(value, ModuleType) else value.py_func.__module__
-        for value in vars(sys.modules[module]).values()
-        if isinstance(value, ModuleType | Dispatcher)
-    )
-    return {__name__, *(name for name in origins if name.startswith("ngramdb."))}
+@cache
+def _remove_stale_files(folder: str) -> None:
+    for path in Path(folder).glob("*.nb[ic]"):
+        if _package_stamp() not in path.name:
+            with suppress(OSError):  # another process was first, or another user owns it
+                path.unlink()
 
 
 def inline(function: Kernel) -> Kernel:

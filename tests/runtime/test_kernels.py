@@ -1,5 +1,10 @@
 """The private parts of Numba that we use. These must pass before its version bound is raised."""
 
+import os
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -43,3 +48,24 @@ def test_an_entry_point_skips_the_dispatch(kernel):
     assert direct(2**40, b"abc", True) == 2**40 + 6
     assert type(direct) is type(len)
     assert len(measure.signatures) == 1
+
+
+def test_a_change_anywhere_in_the_package_replaces_the_cached_kernels(tmp_path):
+    package, caches = tmp_path / "package", tmp_path / "caches"
+    (package / "runtime").mkdir(parents=True)
+    shutil.copy(kernels.__file__, package / "runtime")
+    (package / "job.py").write_text(
+        "from package.constants import ANSWER\n"
+        "from package.runtime.kernels import kernel\n"
+        "answer = kernel(lambda: ANSWER)\n"
+        "print(answer(), 'cached' if answer.stats.cache_hits else 'compiled')\n"
+    )
+
+    def run(answer):
+        (package / "constants.py").write_text(f"ANSWER = {answer}")
+        command = [sys.executable, "-B", "-m", "package.job"]
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(caches)}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+
+    assert [run(1), run(1), run(2)] == ["1 compiled", "1 cached", "2 compiled"]
+    assert sorted(path.suffix for path in caches.rglob("*.nb?")) == [".nbc", ".nbi"]
