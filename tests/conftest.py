@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -131,3 +132,9 @@ def speech_store(data, tmp_path_factory):
         store.prune("mixed", "pruned", max_ngrams=60_000)
         yield store
     shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_works():
+    """A shell makes its background jobs ignore it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
