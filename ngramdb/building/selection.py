@@ -56,7 +56,7 @@ class TrainingCounts:
     def vocabulary_size(self, unigrams: Ngrams, threshold: int = 0) -> int:
         """V: the words that pruning keeps, the unseen ones, `</s>` and `<unk>`."""
         kept = (unigrams.word(1) > EOS) & (unigrams.counts > threshold)
-        return int(np.count_nonzero(kept)) + len(self.unseen_ids) + 2
+        return int(np.count_nonzero(kept)) + len(self.unseen or ()) + 2
 
     def counts_of_counts(self, order: int, adjusted: bool) -> list[int]:
         scan = duck.parquet_scan(table_paths(self.tables.root, self.tables.segment, order))

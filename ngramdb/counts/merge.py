@@ -1,6 +1,5 @@
 """Counts again from counts: to join segments, to import files, or to replace words by `<unk>`."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from ngramdb.counts.shuffle import Shuffle
 from ngramdb.counts.sorted_sum import sum_sorted
 from ngramdb.counts.tables import CountTables, Ngrams, read_words
 from ngramdb.counts.vocabulary_size import stored_extent
+from ngramdb.runtime.paths import temporary_folder
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import Segment
 from ngramdb.storage.sums import Sums
@@ -24,8 +24,8 @@ from ngramdb.text.special import BOS
 
 def kept_sum(sums: Sums, segments: Sequence[Segment], resources: Resources) -> Segment:
     def write(folder: Path) -> Segment:
-        with tempfile.TemporaryDirectory(dir=resources.temp_dir or folder) as scratch:
-            destination = Destination(folder, "", "", sums.state.order, Path(scratch))
+        with temporary_folder(resources.temp_dir or folder) as scratch:
+            destination = Destination(folder, "", "", sums.state.order, scratch)
             return merge(sums.root, segments, destination, resources)
 
     return sums.keep(segments, write, resources.temp_dir)

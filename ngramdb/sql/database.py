@@ -105,11 +105,15 @@ class Database:
 
     def prepare_for(self, script: str) -> None:
         """A query that gives two words reads too little of a view to wait for a sum."""
-        if len(_GIVEN_WORD.findall(script)) < 2:
-            views = set(_COUNT_VIEW.findall(script))
-            self.add_up([None] * ("" in views) + self.scans.sources * any(views))
+        if len(_GIVEN_WORD.findall(script)) >= 2:
+            return
+        prefixes = _COUNT_VIEW.findall(script)
+        if "" in prefixes:
+            self.add_up([None])
+        if any(prefixes):
+            self.add_up(self.scans.sources)
 
-    def add_up(self, sources: list[str | None]) -> None:
+    def add_up(self, sources: Sequence[str | None]) -> None:
         """Put a sum behind the views of each source, where None stands for all together."""
         with self._adding:
             for name in set(sources) - self._added:
