@@ -1,4 +1,4 @@
-"""Each `format-N…` folder is a store as that format's release wrote it. Never rewrite one."""
+"""Each `format-N…` is a store or a model as that format's release wrote it. Never rewrite one."""
 
 import os
 import shutil
@@ -16,6 +16,8 @@ from tests.stores import Child, format_of, leftovers, make_read_only
 
 LINES = [*SAM, *(f"Sam likes {word}" for word in [*"abcdefghijk", "extraordinarily-long-word"])]
 LETTERS = ["a b a c", "a a b", "c a b b", "a c", "b a a c a", "a b c"]
+ENSEMBLE_SCORES = [-2.24783, -1.52861, -2.28611, -1.68226, -2.72493, -1.97803, -3.82847]
+"""What the release of format 3 gave."""
 
 
 def copy_of(name, folder):
@@ -109,3 +111,42 @@ def test_a_format_2_store_opens_whole_and_its_models_travel(tmp_path):
         for new in ngramdb.load(tmp_path / "lm.arpa"), store.prune("named", "new", 0):
             assert new.score_many(texts) == approx(store.model("named").score_many(texts), abs=1e-5)
         assert (format_of(store.path), store.verify()) == (FORMAT_VERSION, [])
+
+
+def test_a_format_3_store_keeps_its_text_and_fields_and_grows(tmp_path):
+    """One of its segments is cut on up to three words."""
+    counts = count_ngrams(LETTERS, 4)
+    with ngramdb.open(copy_of("format-3", tmp_path)) as store:
+        assert store.count_many(list(map(" ".join, counts))).tolist() == list(counts.values())
+        assert store.sql(
+            "SELECT source, words, year, title FROM documents ORDER BY id"
+        ).fetchall() == [
+            ("main" if i < 5 else "late", len(line.split()), 1900 + i // 2, f"t{i}")
+            for i, line in enumerate(LETTERS)
+        ]
+        assert (store.count("<s> b a a c a </s>"), store.count("a b", where="year > 1900")) == (
+            1,
+            2,
+        )
+        assert store.concordance("a b *", show="title", where="year = 1901").to_pylist() == [
+            {"document": 3, "left": "c", "match": "a b b", "right": "", "title": "t2"}
+        ]
+        store.ingest_texts(["c b a a c a"])
+        store.compact()
+        assert (store.count("b a a c a"), store.count("a b", where="title = 't5'")) == (2, 1)
+        assert (format_of(store.path), store.verify()) == (FORMAT_VERSION, [])
+
+
+def test_the_models_of_format_3_score_as_they_did_and_travel(tmp_path):
+    texts = [*LETTERS, "c c z a"]
+    expected = list(map(Reference(LETTERS, 4, "witten-bell").score, texts))
+    with ngramdb.open(copy_of("format-3", tmp_path)) as store:
+        for name, scores in (("named", expected), ("ensemble", ENSEMBLE_SCORES)):
+            model = store.model(name)
+            for each in model, ngramdb.load(shutil.copy(model.path, tmp_path / f"{name}.ngram")):
+                assert each.score_many(texts) == approx(scores, abs=1e-5)
+        assert model.score("a b a c\na b a c") == approx(-3.66425, abs=1e-5)  # with its cache
+    compact = ngramdb.load(Path(__file__).with_name("format-3-compact.ngram"))
+    assert compact.score_many(texts) == approx(expected, abs=0.005)
+    compact.export(tmp_path / "lm.arpa")
+    assert ngramdb.load(tmp_path / "lm.arpa").score_many(texts) == approx(expected, abs=0.005)
