@@ -91,7 +91,7 @@ class MissingExtraError(NgramdbError, ImportError):
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(
             f"{feature} needs the optional extra '{extra}'. "
-            f'Install it from the ngramdb folder with: pip install ".[{extra}]"'
+            f'Add it with: pip install "ngramdb[{extra}]"'
         )
         self._parts = (feature, extra)
 

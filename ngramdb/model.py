@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ngramdb.files.options import ReadKeywords, ReadOptions
+from ngramdb.files.overview import Overview, counted
 from ngramdb.models.text_model import TextModel
 from ngramdb.options import JobOptions, ModelFileOptions, Rows, ScoreOptions, WordRules
 from ngramdb.runtime.arguments import checked, checked_methods
@@ -25,6 +26,21 @@ if TYPE_CHECKING:
 @checked_methods()
 class Model(TextModel):
     """It scores, predicts and samples text, and works on files."""
+
+    def __repr__(self) -> str:
+        size = f"{counted(self.ngrams[0], 'word')}, {counted(sum(self.ngrams), 'n-gram')}"
+        return f"<Model {self.name!r}: order {self.order}, {self.smoothing}, {size}>"
+
+    def _repr_html_(self) -> str:
+        return Overview.of_model(self.info()).html("Model")
+
+    def info(self) -> dict[str, Any]:
+        """Its method, tokenizer and n-grams of each order, and its file's format and size."""
+        from ngramdb.formats.model_files import format_and_size
+
+        facts = {"name": self.name, "order": self.order, "smoothing": self.smoothing}
+        facts |= {"tokenizer": self.tokenizer.describe(), "ngrams": self.ngrams}
+        return facts | format_and_size(self.file) | {"parameters": self.parameters}
 
     def export(
         self,

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from ngramdb.errors import OptionError, StoreError
 from ngramdb.files.options import ReadKeywords, ReadOptions
+from ngramdb.files.overview import Overview, counted
 from ngramdb.options import (
     ClassifyOptions,
     Estimation,
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     import duckdb
     import numpy as np
     import pyarrow as pa
+    from matplotlib.figure import Figure
 
     from ngramdb.building.store_models import ModelMaker
     from ngramdb.counts.additions import IngestSummary
@@ -96,7 +98,17 @@ class Store:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Store {str(self.path)!r}: order {self.order}>"
+        info = self.info()
+        parts = [
+            counted(info["words"], "word"),
+            counted(len(info["sources"]), "source"),
+            counted(len(info["models"]), "model"),
+        ]
+        kept = ", kept text" if info["keep_text"] else ""
+        return f"<Store {str(self.path)!r}: order {self.order}, {', '.join(parts)}{kept}>"
+
+    def _repr_html_(self) -> str:
+        return Overview.of_store(self.info(), self.tokenizer.describe()).html(f"Store {self.path}")
 
     @property
     def order(self) -> int:
@@ -288,7 +300,7 @@ class Store:
 
     def search(
         self,
-        pattern: str,
+        pattern: str | Sequence[str],
         limit: int | None = None,
         *,
         source: Sources = None,
@@ -350,7 +362,7 @@ class Store:
 
     def concordance(
         self,
-        pattern: str,
+        pattern: str | Sequence[str],
         *,
         width: int = 8,
         limit: int | None = 20,
@@ -366,18 +378,22 @@ class Store:
 
     def trend(
         self,
-        ngrams: str | Iterable[str],
+        ngrams: str | Iterable[str | Sequence[str]],
         by: str,
         *,
-        plot: AnyPath | None = None,
+        plot: AnyPath | bool | None = None,
         smooth: int | None = None,
         source: Sources = None,
         where: str | None = None,
-    ) -> pa.Table:
-        """A row for each phrase or pattern and each value of the field `by`."""
+    ) -> pa.Table | Figure:
+        """A row for each phrase or pattern and each value of the field `by`.
+
+        `plot` names a file to draw it in. With `plot=True`, the result is the figure.
+        """
         from ngramdb.evaluation.trends import trend
 
-        return trend(self._readers.documents(source), listed(ngrams), by, where, plot, smooth)
+        phrases = [ngrams] if isinstance(ngrams, str) else list(ngrams)
+        return trend(self._readers.documents(source), phrases, by, where, plot, smooth)
 
     def clusters(
         self, classes: int = 150, *, source: Sources = None, **resources: Unpack[ResourceOptions]
@@ -586,12 +602,13 @@ class Store:
         order: int | Iterable[int] | None = None,
         source: Sources = None,
         train_perplexity: bool = False,
-        plot: AnyPath | None = None,
+        plot: AnyPath | bool | None = None,
         **options: Unpack[TrainOptions],
-    ) -> pa.Table:
+    ) -> pa.Table | Figure:
         """The perplexity of a text for each method and order, all with one vocabulary.
 
         By default, every order and every method that has a perplexity. No model is kept.
+        `plot` names a file to draw it in. With `plot=True`, the result is the figure.
         """
         from ngramdb.evaluation.comparison import Comparison
 
@@ -625,10 +642,13 @@ class Store:
         self,
         *,
         source: Sources = None,
-        plot: AnyPath | None = None,
+        plot: AnyPath | bool | None = None,
         **resources: Unpack[ResourceOptions],
-    ) -> pa.Table:
-        """Types, tokens, singletons and sparsity for each order. `plot` draws rank and count."""
+    ) -> pa.Table | Figure:
+        """Types, tokens, singletons and sparsity for each order.
+
+        `plot` names a file to draw rank and count in. With `plot=True`, the result is the figure.
+        """
         from ngramdb.evaluation.frequencies import stats
 
         return stats(self.path, self._state, source, plot, self._resources.updated(**resources))

@@ -1,12 +1,13 @@
 """Commands that measure, compare and explain."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import ngramdb
 from ngramdb.cli import options as o
-from ngramdb.cli.output import Printer, show
+from ngramdb.cli.output import Printer
+from ngramdb.files.text_tables import show
 
 TestFiles = Annotated[
     list[str], Argument(metavar="FILE...", help="Text that the store has not counted.")
@@ -46,7 +47,8 @@ def stats(
     Example: ngramdb stats novels --plot ranks.png
     """
     with ngramdb.open(store, **resources) as opened:
-        printer.rows(opened.stats(source=source, plot=plot).to_pylist())
+        table: Any = opened.stats(source=source, plot=plot)
+    printer.rows(table.to_pylist())
 
 
 def split(
@@ -101,7 +103,7 @@ def compare(
     Example: ngramdb compare novels test.txt --order 2 --order 3 --dev dev.txt --plot methods.png
     """
     with ngramdb.open(store, **resources) as opened:
-        table = opened.compare(
+        table: Any = opened.compare(
             files,
             smoothing=smoothing,
             order=order,

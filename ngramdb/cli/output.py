@@ -3,22 +3,20 @@
 import re
 import shutil
 import sys
-import unicodedata
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
-from itertools import accumulate, chain, count, islice
-from numbers import Number
+from itertools import chain, count, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 from ngramdb.cli.groups import Group
 from ngramdb.errors import NgramdbError, OptionError, QueryError, for_shell
-from ngramdb.files.values import as_text, csv_cell, csv_line, to_json, visible
+from ngramdb.files.text_tables import Row, column_widths, fitting_start, show, table_lines
+from ngramdb.files.values import csv_cell, csv_line, to_json, visible
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,10 +24,8 @@ if TYPE_CHECKING:
     from ngramdb.files.writers import Batch
     from ngramdb.text.tokenizers import Tokenizer
 
-Row = Mapping[str, Any]
 MEASURED_ROWS = 1000
 """A table streams: its columns are as wide as its first rows need."""
-WIDEST_PADDING = 60
 LEAST_CONTEXT = 15
 _TOKENS = re.compile(r"ngram|word|token|w\d+")
 
@@ -80,7 +76,10 @@ class Printer(Group):
         rest = iter(rows) if self._shown is None else map(partial(_spelled, self._shown), rows)
         head = list(islice(rest, MEASURED_ROWS))
         if names := list(columns or (head[0] if head else ())):
-            (_print_csv if self.csv else _print_table)(names, head, rest)
+            if self.csv:
+                _print_csv(names, head, rest)
+            else:
+                _print_lines(table_lines(names, head, rest))
 
     def table(self, table: "pa.Table") -> None:
         self.batches(table.schema, [table])
@@ -117,7 +116,7 @@ def print_concordance(lines: "pa.Table") -> None:
     names = [first, *lines.column_names[4:], *contexts]
     rest = _python_rows(names, [lines.select(names)])
     head = list(islice(rest, MEASURED_ROWS))
-    widths = _widths(names, head, widest=sys.maxsize)
+    widths = column_widths(names, head, widest=sys.maxsize)
     room = sys.maxsize
     if sys.stdout.isatty():
         others = sum(width + 2 for name, width in widths.items() if name not in ("left", "right"))
@@ -125,17 +124,14 @@ def print_concordance(lines: "pa.Table") -> None:
 
     def cut(row: Row) -> Row:
         left, right = visible(row["left"]), visible(row["right"])
-        return {**row, "left": _start(left[::-1], room)[::-1], "right": _start(right, room)}
+        return {
+            **row,
+            "left": fitting_start(left[::-1], room)[::-1],
+            "right": fitting_start(right, room),
+        }
 
     widths["left"] = min(widths["left"], room)
-    _print_table(names, list(map(cut, head)), map(cut, rest), widths, {"left"})
-
-
-def _start(text: str, width: int) -> str:
-    """As much as fits."""
-    if _width(text) <= width:
-        return text
-    return text[: bisect_right(list(accumulate(map(_width, text))), width)]
+    _print_lines(table_lines(names, list(map(cut, head)), map(cut, rest), widths, {"left"}))
 
 
 def notify(message: str) -> None:
@@ -144,19 +140,6 @@ def notify(message: str) -> None:
 
 def report(error: Exception) -> None:
     notify(f"Error: {for_shell(error.args[0]) if isinstance(error, NgramdbError) else error}")
-
-
-def show(value: Any) -> str:
-    """A value for people."""
-    if value is None:
-        return ""
-    if isinstance(value, float):
-        return f"{value:.4f}" if 1 <= abs(value) < 1e15 else f"{value:.6g}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(show, value))}]"
-    if isinstance(value, dict):
-        return ", ".join(f"{show(key)}: {show(item)}" for key, item in value.items())
-    return visible(as_text(value))
 
 
 @contextmanager
@@ -196,37 +179,9 @@ def _python_rows(names: list[str], batches: Iterable["Batch"]) -> Iterator[Row]:
             yield from (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    letters = [letter for letter in text if not unicodedata.combining(letter)]
-    return len(letters) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in letters)
-
-
-def _widths(names: list[str], rows: list[Row], widest: int = WIDEST_PADDING) -> dict[str, int]:
-    return {
-        name: min(max(_width(show(cell)) for cell in [name, *(r.get(name) for r in rows)]), widest)
-        for name in names
-    }
-
-
-def _print_table(
-    names: list[str],
-    head: list[Row],
-    rest: Iterable[Row],
-    widths: Mapping[str, int] | None = None,
-    flush_right: Set[str] = frozenset(),
-) -> None:
-    header, widths = dict(zip(names, names, strict=True)), widths or _widths(names, head)
-    numeric = {n for n in names if any(isinstance(row.get(n), Number) for row in head)}
-    numeric |= flush_right
-    for row in chain([header], head, rest):
-        cells = []
-        for name in names:
-            text = show(row.get(name))
-            padding = " " * (widths[name] - _width(text))
-            cells.append(padding + text if name in numeric else text + padding)
-        print("  ".join(cells).rstrip(" "))
+def _print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(line)
 
 
 def _print_csv(names: list[str], head: list[Row], rest: Iterable[Row]) -> None:

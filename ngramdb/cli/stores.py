@@ -9,6 +9,8 @@ import ngramdb
 from ngramdb.cli import options as o
 from ngramdb.cli.output import Printer, notify
 from ngramdb.errors import DamagedStoreError
+from ngramdb.files.overview import Overview
+from ngramdb.runtime.paths import is_store, user_path
 
 AllowDuplicates = Annotated[
     bool, Option("--allow-duplicates", help="Count a file that the source already holds.")
@@ -41,22 +43,20 @@ def ingest(
     printer.record(asdict(summary))
 
 
-def info(store: o.StorePath, *, printer: Printer) -> None:
-    """Show a store's settings, sources and models.
+def info(store: o.ModelSource, *, printer: Printer) -> None:
+    """Show a store's settings, sources and models, or what a model file holds.
 
     Example: ngramdb info novels
     """
-    with ngramdb.open(store) as opened:
-        facts = opened.info()
+    if user_path(store).is_file():
+        overview = Overview.of_model(facts := ngramdb.load(store).info())
+    else:
+        with ngramdb.open(store) as opened:
+            overview = Overview.of_store(facts := opened.info(), opened.tokenizer.describe())
     if printer.format:
         printer.record(facts)
-        return
-    totals = {name: facts[name] for name in ("order", "keep_text", "sentences", "words")}
-    printer.record({"tokenizer": opened.tokenizer.describe(), **totals})
-    for kind in ("sources", "models"):
-        if facts[kind]:
-            print(f"\n{kind}")
-            printer.rows(facts[kind])
+    else:
+        print(*overview.lines(), sep="\n")
 
 
 def drop(
@@ -155,7 +155,6 @@ def import_counts(
 
     Example: ngramdb import-counts web web1t/data --order 3
     """
-    from ngramdb.runtime.paths import is_store
     from ngramdb.storage.records import MAX_ORDER
 
     limit = MAX_ORDER if order is None and not is_store(store) else order

@@ -68,7 +68,7 @@ class Lines:
 
 def concordance(
     documents: Documents,
-    pattern: str,
+    pattern: str | Sequence[str],
     width: int,
     limit: int | None,
     show: Sequence[str],

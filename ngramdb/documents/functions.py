@@ -64,7 +64,7 @@ class TextFunctions:
             register(connection, name, function, parameters, result, type="arrow")  # type: ignore[arg-type]
         connection.execute(duck.statement(__file__, "occurrences"))
 
-    def parts(self, pattern: str) -> list[str]:
+    def parts(self, pattern: str | Sequence[str]) -> list[str]:
         return pattern_tokens(self._tokenizer, pattern)
 
     def blocks(self, parts: list[str]) -> int:

@@ -98,15 +98,15 @@ class Comparison:
         paths: Paths,
         reading: ReadOptions,
         on_training: bool,
-        plot: AnyPath | None,
+        plot: AnyPath | bool | None,
         resources: Resources,
-    ) -> pa.Table:
+    ) -> Any:
         """Only one model is on disk at a time."""
         rules, dev, rows = self._state.rules, self._options.get("dev"), []
         named = {TEST_FILE: paths} | ({} if dev is None else {DEV_FILE: dev})
         texts = {name: Corpus(files, rules, reading) for name, files in named.items()}
         inputs = [reader.path for corpus in texts.values() for reader in corpus.readers]
-        plot_file = None if plot is None else plots.plot_path(plot, inputs)
+        destination = plots.destination(plot, inputs)
         with temporary_folder(resources.temp_dir) as scratch:
             for name, corpus in texts.items():  # each model reads them, which a pipe forbids
                 if self._cache:
@@ -124,10 +124,8 @@ class Comparison:
                     rows.append(_measured(counts, recipe, on_training))
                     report(len(rows))
         table = pa.Table.from_pylist(rows)
-        if plot_file:
-            names = (Path(display_name(reader.path)).name for reader in texts[TEST_FILE].readers)
-            plots.plot_comparison(table, ", ".join(names), plot_file)
-        return table
+        name = ", ".join(Path(display_name(text.path)).name for text in texts[TEST_FILE].readers)
+        return plots.delivered(table, destination, lambda: plots.plot_comparison(table, name))
 
     def _shared_by(self, recipes: list[Recipe]) -> Recipe:
         """The counts must serve the most demanding method."""

@@ -1,7 +1,7 @@
 """How counts are distributed in the training text, and what they predict in held-out text."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -34,9 +34,9 @@ class Spectrum(NamedTuple):
 
 
 def stats(
-    root: Path, state: State, sources: Sources, plot: AnyPath | None, resources: Resources
-) -> pa.Table:
-    plot_file = None if plot is None else plots.plot_path(plot)
+    root: Path, state: State, sources: Sources, plot: AnyPath | bool | None, resources: Resources
+) -> Any:
+    destination = plots.destination(plot)
     # No model is made; this method is named because it accepts cut-off counts.
     recipe = Recipe(state.order, "stupid-backoff", sources=sources)
     if any(segment.cutoff for segment in state.segments_of(recipe.sources)):
@@ -44,9 +44,10 @@ def stats(
     with temporary_folder(resources.temp_dir) as scratch:
         counts = select_counts(root, state, recipe, scratch, resources)
         spectra = [spectrum(counts, order) for order in range(1, state.order + 1)]
-        if plot_file:
-            plots.plot_ranks(spectra, landmarks(counts), root.name, plot_file)
-        return statistics(counts, spectra)
+        table = statistics(counts, spectra)
+        return plots.delivered(
+            table, destination, lambda: plots.plot_ranks(spectra, landmarks(counts), root.name)
+        )
 
 
 def heldout(

@@ -3,37 +3,41 @@
 from __future__ import annotations
 
 import math
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from itertools import groupby
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.errors import MissingExtraError, OptionError, log
-from ngramdb.files.outputs import check_output, open_output
+from ngramdb.errors import MissingExtraError, OptionError
+from ngramdb.files.outputs import check_output
 from ngramdb.runtime.paths import AnyPath, user_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from ngramdb.evaluation.figures import Plot
     from ngramdb.evaluation.frequencies import Spectrum
 
 FORMATS = (".png", ".svg", ".pdf")
 MARKERS = "osD^v<>Ph"
 LONGEST_LABEL = 40
-PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
 
 
-def plot_path(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
-    """Check all that can be checked before the work is done."""
-    file = user_path(path)
+def destination(plot: AnyPath | bool | None, inputs: Iterable[AnyPath] = ()) -> Path | bool:
+    """A file, or whether the figure itself is wanted. It is checked before the work is done."""
+    if plot is None or plot == 0:
+        return False
     if not find_spec("matplotlib"):
-        raise MissingExtraError("`--plot`", "plot")
+        raise MissingExtraError("A plot", "plot")
+    if not isinstance(plot, str | PathLike):
+        return True
+    file = user_path(plot)
     if file.suffix.lower() not in FORMATS:
         raise OptionError(f"Cannot plot to {file}. End its name in {', '.join(FORMATS)}.")
     if not file.parent.is_dir():
@@ -42,10 +46,17 @@ def plot_path(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
     return file
 
 
-def plot_comparison(table: pa.Table, text_name: str, path: Path) -> None:
+def delivered(table: pa.Table, plot: Path | bool, draw: Callable[[], Plot]) -> pa.Table | Plot:
+    """The figure if it is wanted. Otherwise the table, after any file of the figure is written."""
+    if isinstance(plot, Path):
+        draw().write(plot)
+    return draw() if plot is True else table
+
+
+def plot_comparison(table: pa.Table, text_name: str) -> Plot:
     rows = table.to_pylist()
     title = f"Perplexity of {plain_label(text_name)} ({rows[0]['oov_rate']:.2%} unknown words)"
-    with plotting(path, title, "Order", "Perplexity (lower is better)") as axes:
+    with plotting(title, "Order", "Perplexity (lower is better)") as (figure, axes):
         from matplotlib.ticker import LogFormatter
 
         for i, (method, group) in enumerate(groupby(rows, lambda row: row["smoothing"])):
@@ -65,14 +76,16 @@ def plot_comparison(table: pa.Table, text_name: str, path: Path) -> None:
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 1)))
+    return figure
 
 
 def plot_ranks(
-    spectra: list[Spectrum], landmarks: list[tuple[int, int, str]], store_name: str, path: Path
-) -> None:
-    with plotting(
-        path, f"Rank and frequency in {plain_label(store_name)}", "Rank", "Count"
-    ) as axes:
+    spectra: list[Spectrum], landmarks: list[tuple[int, int, str]], store_name: str
+) -> Plot:
+    with plotting(f"Rank and frequency in {plain_label(store_name)}", "Rank", "Count") as (
+        figure,
+        axes,
+    ):
         from matplotlib.ticker import EngFormatter
 
         for order, (counts, types) in enumerate(spectra, start=1):
@@ -89,26 +102,25 @@ def plot_ranks(
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(EngFormatter(sep=""))
             axis.set_minor_formatter("")
+    return figure
 
 
 @contextmanager
 def plotting(
-    path: Path, title: str, x_label: str, y_label: str, legend: bool = True
-) -> Iterator[Axes]:
+    title: str, x_label: str, y_label: str, legend: bool = True
+) -> Iterator[tuple[Plot, Axes]]:
     from matplotlib import rc_context
-    from matplotlib.figure import Figure
 
-    with rc_context(PLAIN_TEXT):  # type: ignore[arg-type]
-        figure = Figure(figsize=(9, 5.5), dpi=150, layout="constrained")
+    from ngramdb.evaluation.figures import PLAIN_TEXT, Plot
+
+    with rc_context(PLAIN_TEXT):
+        figure = Plot(figsize=(9, 5.5), dpi=150, layout="constrained")
         axes = figure.add_subplot(title=title, xlabel=x_label, ylabel=y_label)
         axes.grid(alpha=0.3)
-        yield axes
+        yield figure, axes
         if legend:
             figure.legend(loc="outside right center", frameon=False)
-        with warnings.catch_warnings(record=True) as caught, open_output(path) as file:
-            figure.savefig(file, format=path.suffix.lower()[1:])
-    if path.suffix.lower() != ".svg" and any("Glyph" in str(w.message) for w in caught):
-        log.warning("The plot's font lacks some letters. Plot to an .svg file to see them.")
+        figure.choose_fonts()
 
 
 def plain_label(text: str) -> str:

@@ -6,7 +6,6 @@ import math
 from datetime import date
 from decimal import Decimal
 from itertools import groupby
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +17,8 @@ from ngramdb.evaluation.plots import plain_label, plotting
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from ngramdb.evaluation.figures import Plot
+
 Series = dict[str, list[dict[str, Any]]]
 RATE = "Per million words"
 MANY_GROUPS, USUAL_SMOOTHING = 50, 3
@@ -26,7 +27,7 @@ LABEL_GAP = 0.04
 """As a share of the height."""
 
 
-def plot_trend(table: pa.Table, by: str, smooth: int | None, path: Path) -> None:
+def plot_trend(table: pa.Table, by: str, smooth: int | None) -> Plot:
     rows = [row for row in table.to_pylist() if row["words"]]
     if not rows:
         raise OptionError("There is nothing to plot, as no document was chosen. Check `--where`.")
@@ -34,7 +35,7 @@ def plot_trend(table: pa.Table, by: str, smooth: int | None, path: Path) -> None
     is_scale = bool(placed) and len(placed) == sum(row["group"] is not None for row in rows)
     named = groupby(placed if is_scale else rows, lambda row: row["ngram"])
     series = {ngram: list(own) for ngram, own in named}
-    with plotting(path, "", plain_label(by), RATE, legend=not is_scale) as axes:
+    with plotting("", plain_label(by), RATE, legend=not is_scale) as (figure, axes):
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(False, axis="x")
         axes.set_axisbelow(True)
@@ -42,6 +43,7 @@ def plot_trend(table: pa.Table, by: str, smooth: int | None, path: Path) -> None
             _lines(axes, series, smooth)
         else:
             _bars(axes, series)
+    return figure
 
 
 def _on_a_scale(group: Any) -> Any:

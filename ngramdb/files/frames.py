@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ngramdb.errors import InputError, OptionError
 from ngramdb.files.source import DEFAULT_FIELD
+from ngramdb.text import token_lists
 
 
 def is_table(data: Any) -> bool:
@@ -22,6 +23,8 @@ def as_table(data: Any) -> pa.Table:
             is_plain = data.index.name is None and np.array_equal(data.index, np.arange(len(data)))
             return pa.Table.from_pandas(data, preserve_index=not is_plain)
         return pa.table(dict(data) if isinstance(data, Mapping) else data)
+    except UnicodeEncodeError:
+        raise token_lists.half_pair("A row") from None
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise InputError(
             f"The rows do not fit in a table ({error}). Give each column values of one type."

@@ -6,10 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from ngramdb.errors import InputError
 from ngramdb.files.documents import DocumentBlock
 from ngramdb.files.source import BLOCK_BYTES
-from ngramdb.text import buffers
+from ngramdb.text import buffers, token_lists
 from ngramdb.text.batches import python_values
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -46,9 +45,7 @@ def string_blocks(
         try:
             batch.append(text.encode())
         except UnicodeEncodeError:
-            raise InputError(
-                f"Text {number} has half of a surrogate pair. Decode it with its own encoding."
-            ) from None
+            raise token_lists.half_pair(f"Text {number}") from None
         if (size := size + len(text) + 1) >= BLOCK_BYTES:
             yield from blocks()
             size = 0

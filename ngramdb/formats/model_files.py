@@ -171,6 +171,21 @@ def _reopened(fields: tuple[Any, ...], resources: Resources) -> ForeignFile:
     return file
 
 
+def format_and_size(file: OpenFile) -> dict[str, Any]:
+    """A pipe has no size."""
+    if not isinstance(file, ForeignFile):
+        ours = own_file(file)
+        return {"format": "ngramdb", "layout": ours.kind, "bytes": ours.size}
+    facts = {"format": file.format}
+    if file.format == "kenlm":
+        shape = file._kenlm.geometry
+        trie = "quantised trie" if shape.is_quantised else "trie"
+        facts["layout"] = trie if shape.is_trie else "probing"
+    elif file.format == "ngramdb":
+        facts["layout"] = file.converted.kind
+    return facts | {"bytes": file.identity and file.identity[0]}
+
+
 def own_file(file: OpenFile) -> ModelFile:
     """Any file as one of ours. A KenLM trie is converted now."""
     found = file.converted if isinstance(file, ForeignFile) else file

@@ -99,18 +99,18 @@ class ModelFile:
         if stored:
             check_folder(path.parent, stored.files)
         content = map_file(path)
-        self._ending = content[-FIELD_BYTES:]
+        self._ending, self.size = content[-FIELD_BYTES:], len(content)
         version, end = content[len(MAGIC) : FIELD_BYTES], len(content) - FIELD_BYTES
         if not stored:
             self._check(content[:FIELD_BYTES], Fingerprint(len(content), self._ending.hex()))
         if version != b"1":
             end = int.from_bytes(content[end - FIELD_BYTES : end], "little")
         self.record = stored or ModelRecord(**json.loads(content[end : -2 * FIELD_BYTES]))
-        self._kind = content[FIELD_BYTES:HEADER_BYTES].rstrip(b"\0").decode() or "trie"
-        if self._kind not in LAYOUTS:
+        self.kind = content[FIELD_BYTES:HEADER_BYTES].rstrip(b"\0").decode() or "trie"
+        if self.kind not in LAYOUTS:
             raise InputError(f"{path} has a newer layout. Upgrade ngramdb to open it.")
         self.body = np.frombuffer(content, np.uint8, end)
-        self.layout = LAYOUTS[self._kind](self.body)
+        self.layout = LAYOUTS[self.kind](self.body)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.path.exists():
@@ -126,7 +126,7 @@ class ModelFile:
 
     def copy_to(self, file: BinaryIO, record: ModelRecord) -> Fingerprint:
         """The same model in the present format, with this description."""
-        writer = ModelWriter(file, self._kind)
+        writer = ModelWriter(file, self.kind)
         writer.append(self.body[HEADER_BYTES:])
         return writer.finish(record)
 

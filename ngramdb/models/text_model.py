@@ -81,9 +81,6 @@ class TextModel:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.file, self.resources)
 
-    def __repr__(self) -> str:
-        return f"<Model {self.name!r}: order {self.order}, {self.smoothing}>"
-
     def __contains__(self, word: str) -> bool:
         if not isinstance(word, str):
             check(TextModel.__contains__, (self, word), {})

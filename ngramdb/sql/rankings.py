@@ -60,7 +60,7 @@ def top(database: Database, order: int, limit: int | None, where: str | None) ->
 
 
 def frequent_matches(
-    database: Database, pattern: str, limit: int | None, where: str | None
+    database: Database, pattern: str | Sequence[str], limit: int | None, where: str | None
 ) -> pa.Table:
     session, parts = database.session(), pattern_tokens(database.state.rules, pattern)
     database.state.check_phrase(parts)

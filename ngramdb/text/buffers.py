@@ -99,6 +99,8 @@ def as_texts(texts: Any) -> pa.LargeStringArray:
     if not isinstance(token_lists.several(texts), pa.Array | pa.ChunkedArray):
         try:
             texts = pa.array(texts, pa.large_string(), from_pandas=True)
+        except UnicodeEncodeError:
+            raise token_lists.half_pair("A text") from None
         except (pa.ArrowException, TypeError) as error:
             raise ArgumentError(f"Each text must be a str: {error}.") from None
     if texts.type != pa.large_string():

@@ -1,6 +1,7 @@
 """The parts of a search pattern."""
 
 import re
+from collections.abc import Sequence
 
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -8,10 +9,11 @@ STAR = re.compile(r"(\\?\*)")
 _WORD_WITH_STAR = re.compile(r"(?:^|[ \t]+)([^ \t*]*\*[^ \t]*)")
 
 
-def pattern_tokens(tokenizer: Tokenizer, pattern: str) -> list[str]:
-    """Like `Tokenizer.split`, but what holds an asterisk is neither cut up nor stemmed."""
-    if tokenizer.name in ("spaces", "verbatim") and not tokenizer.stem:
-        return tokenizer.split(pattern)
+def pattern_tokens(tokenizer: Tokenizer, pattern: str | Sequence[str]) -> list[str]:
+    """Like `Tokenizer.query_tokens`, but what holds an asterisk is neither cut up nor stemmed."""
+    is_plain = tokenizer.name in ("spaces", "verbatim") and not tokenizer.stem
+    if is_plain or not isinstance(pattern, str):
+        return tokenizer.query_tokens(pattern, "The pattern")
     pieces = (STAR if tokenizer.name == "chars" else _WORD_WITH_STAR).split(pattern)
     return [
         token

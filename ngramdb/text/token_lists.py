@@ -5,10 +5,22 @@ import reprlib
 from collections.abc import Set
 from typing import Any
 
-from ngramdb.errors import ArgumentError
+from ngramdb.errors import ArgumentError, InputError
 from ngramdb.runtime.arguments import described, is_sequence
 
 _SEVERAL_WORDS = re.compile("[^ \t\r\n][ \t\r\n]+[^ \t\r\n]")
+
+
+def encodable(text: str, name: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise half_pair(name) from None
+    return text
+
+
+def half_pair(name: str) -> InputError:
+    return InputError(f"{name} has half of a surrogate pair. Decode it with its own encoding.")
 
 
 def several(texts: Any) -> Any:
@@ -30,6 +42,7 @@ def checked(tokens: Any, name: str) -> list[str]:
     for token in tokens:
         if not isinstance(token, str):
             raise ArgumentError(f"{name} has the token {described(token)}. Each must be a str.")
+        encodable(token, name)
     return tokens
 
 

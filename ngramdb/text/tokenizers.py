@@ -100,7 +100,7 @@ class Tokenizer:
             and not ("<" in text or "\v" in text or "\f" in text)
         ):
             return text.lower() if self.lowercase else text
-        return self._finish(self._prepare(text)[0])
+        return self._finish(self._prepare(token_lists.encodable(text, "The text"))[0])
 
     def normalize_block(self, block: bytes) -> tuple[bytes, bool]:
         """A block of UTF-8 lines in verbatim form, and whether NFC changed any word."""
@@ -163,13 +163,14 @@ class Tokenizer:
         """The tokens of a query or a context, markers included. It is not split into sentences."""
         if not isinstance(text, str):
             raise ArgumentError(f"A word or a query must be a str, not {described(text)}.")
-        text, _ = self._prepare(text, is_query=True)
+        text, _ = self._prepare(token_lists.encodable(text, "The query"), is_query=True)
         return rules.tokens(self._finish(text, is_query=True))
 
     def query_line(self, query: str) -> str:
         """`split`, in verbatim form."""
         if self._keeps_ascii:
             return self.normalize(query)
+        token_lists.encodable(query, "The query")
         return self._finish(self._prepare(query, is_query=True)[0], is_query=True)
 
     def query_tokens(self, query: str | Sequence[str], name: str) -> list[str]:
@@ -207,6 +208,7 @@ class Tokenizer:
 
     def fold(self, word: str) -> str:
         """Part of a word as it would be stored: in NFC and lower case, if those apply."""
+        token_lists.encodable(word, "The word")
         if self.definition:  # `Ġ` is a space, and no capital
             return word
         word = rules.plain_apostrophes(word) if self._folds_apostrophes else word

@@ -114,7 +114,7 @@ def test_a_newer_format_or_layout_is_refused(path, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(model_file, "FORMAT_VERSION", model_file.FORMAT_VERSION + 1)
         model.export(tmp_path / "format.ngram")
-    model.file._kind = "future"
+    model.file.kind = "future"
     model.export(tmp_path / "layout.ngram")
     for name in ("format", "layout"):
         with pytest.raises(InputError, match=f"newer {name}. Upgrade ngramdb"):

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.errors import InputError, log
+from ngramdb.errors import ArgumentError, InputError, log
 from ngramdb.files.frames import as_table, is_table
 from ngramdb.files.inputs import one_file, size_of
 from ngramdb.files.jsonl import numbered_blocks, parse_objects
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.source import Source
 from ngramdb.runtime.progress import progress
+from ngramdb.text import token_lists
 
 BATCH_ITEMS = 2000
 LARGEST_SCORE = 1e300
@@ -29,6 +30,8 @@ class Item(NamedTuple):
     answer: int | None
     scores: list[float] | None
     reference: str | None
+    token_lists: list[Any] | None
+    """The candidates as they were given, if any is a list of tokens."""
 
 
 class _BadItem(Exception):
@@ -82,7 +85,9 @@ def _items(source: Source, rows: Rows) -> Iterator[Item]:
 
 def _item(written: Mapping[str, Any], field: str, number: int) -> Item:
     row = {str(key).strip().casefold(): _plain(value) for key, value in written.items()}
-    texts, reference = row.get(field), row.get("reference")
+    given: Any = row.get(field)
+    reference = _joined(row.get("reference"))
+    texts = list(map(_joined, given)) if isinstance(given, list) else None
     if not (isinstance(texts, list) and texts and all(isinstance(text, str) for text in texts)):
         raise _BadItem(
             f"there is no list of texts in '{field}' (the fields: {', '.join(map(str, written))})",
@@ -90,8 +95,26 @@ def _item(written: Mapping[str, Any], field: str, number: int) -> Item:
         )
     if not isinstance(reference, str | None):
         raise _BadItem(f"the reference {_shown(reference)} is not text", "Give the right words")
-    answer, scores = _answer(row.get("answer"), texts), _scores(row.get("scores"), len(texts))
-    return Item(row.get("id", number), texts, answer, scores, reference)
+    answer, scores = (
+        _answer(_joined(row.get("answer")), texts),
+        _scores(row.get("scores"), len(texts)),
+    )
+    has_lists = not all(isinstance(text, str) for text in given)
+    return Item(
+        row.get("id", number), texts, answer, scores, reference, given if has_lists else None
+    )
+
+
+def _joined(text: Any) -> Any:
+    """A list of tokens as a text. Anything else stays as it is."""
+    if isinstance(text, str) or not isinstance(tokens := _plain(text), list):
+        return text
+    try:
+        return token_lists.as_line(tokens, "A candidate or reference")
+    except ArgumentError:
+        raise _BadItem(
+            f"{_shown(tokens)} is neither a text nor a list of single tokens", "Give one of those"
+        ) from None
 
 
 def _answer(answer: Any, texts: list[str]) -> int | None:

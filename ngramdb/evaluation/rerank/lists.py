@@ -37,7 +37,12 @@ class Lists(NamedTuple):
         candidates = [text for item in items for text in item.candidates]
         texts = buffers.from_words(candidates + [item.reference or "" for item in items])
         count = len(candidates)
-        totals = model.totals(texts[:count])
+        if any(item.token_lists for item in items):
+            totals = model.totals(
+                [t for item in items for t in item.token_lists or item.candidates]
+            )
+        else:
+            totals = model.totals(texts[:count])
         # An empty text scores 0, which would beat every sentence. It is one that ends at once.
         empty = model.log10_prob(SPECIAL_WORDS[EOS], [SPECIAL_WORDS[BOS]])
         references = np.arange(count, len(texts))
