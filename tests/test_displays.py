@@ -1,6 +1,8 @@
 """What people see of a store or a model: `info`, a prompt and a notebook."""
 
 import re
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -83,3 +85,20 @@ def test_a_notebook_shows_names_as_text(tmp_path):
 def test_a_notebook_shows_the_first_of_many_rows():
     html = Overview({"order": 2}, {"sources": [{"name": f"s{n}"} for n in range(25)]}).html("")
     assert cells(html)[-1] == ["s19"] and "And 5 more" in html
+
+
+NOTEBOOK = """
+import sys, types
+shell = types.SimpleNamespace(config={"IPKernelApp": {}})
+sys.modules["IPython"] = types.ModuleType("IPython")
+sys.modules["IPython"].get_ipython = lambda: shell
+sys.modules["ipywidgets"] = None
+import ngramdb
+print(ngramdb.open(sys.argv[1]).count("I am"))
+"""
+
+
+def test_a_notebook_needs_no_widgets(make_store):
+    command = [sys.executable, "-c", NOTEBOOK, make_store(SAM).path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout == "2\n", done.stderr

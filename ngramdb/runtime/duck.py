@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,9 @@ def connect(threads: int, memory: int, spill_folder: Path) -> Connection:
         "autoinstall_known_extensions": False,
     }
     connection = forks.after_fork(duckdb.connect(config=config), forks.abandon)
-    connection.execute("SET enable_progress_bar = false")
+    # In a notebook without ipywidgets, DuckDB has no bar and refuses the setting.
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("SET enable_progress_bar = false")
     return connection
 
 
