@@ -66,6 +66,14 @@ class Choice(TypedDict, total=False):
     """A SQL condition on `documents`."""
 
 
+class ConcordanceOptions(Choice, total=False):
+    width: int
+    """8 by default."""
+    limit: int | None
+    """20 by default; None for all."""
+    show: str | Iterable[str] | None
+
+
 class Leaks(Choice, total=False):
     order: int | None
     loose: bool

@@ -18,6 +18,7 @@ from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.files.overview import Overview, counted
 from ngramdb.options import (
     ClassifyOptions,
+    ConcordanceOptions,
     Estimation,
     JobOptions,
     Keeping,
@@ -361,20 +362,21 @@ class Store:
     # Questions about documents
 
     def concordance(
-        self,
-        pattern: str | Sequence[str],
-        *,
-        width: int = 8,
-        limit: int | None = 20,
-        show: str | Iterable[str] | None = None,
-        source: Sources = None,
-        where: str | None = None,
+        self, pattern: str | Sequence[str], **options: Unpack[ConcordanceOptions]
     ) -> pa.Table:
         """The first matches of a pattern, with `width` words on either side and some fields."""
+        import pyarrow as pa
+
+        return pa.concat_tables(self.concordance_batches(pattern, **options))
+
+    def concordance_batches(
+        self, pattern: str | Sequence[str], **options: Unpack[ConcordanceOptions]
+    ) -> Iterator[pa.Table]:
+        """The rows of `concordance`, some at a time."""
         from ngramdb.documents.concordance import concordance
 
-        documents = self._readers.documents(source)
-        return concordance(documents, pattern, width, limit, listed(show), where)
+        asked: dict[str, Any] = dict(options)
+        return concordance(self._readers.documents(asked.pop("source", None)), pattern, **asked)
 
     def trend(
         self,

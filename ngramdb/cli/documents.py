@@ -37,11 +37,8 @@ def concordance(
     Example: ngramdb concordance sotu "the * of war" --show year --show president
     """
     with ngramdb.open(store, **limits) as opened:
-        lines = opened.concordance(pattern, width=width, limit=limit, show=show, **choice)
-    if printer.format:
-        printer.table(lines)
-    else:
-        print_concordance(lines)
+        lines = opened.concordance_batches(pattern, width=width, limit=limit, show=show, **choice)
+        (printer.tables if printer.format else print_concordance)(lines)
 
 
 def trend(

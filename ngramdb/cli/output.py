@@ -110,11 +110,12 @@ def save(path: Path, format: str, schema: "pa.Schema", batches: Iterable["Batch"
         write_batches(file, format, schema, renamed)
 
 
-def print_concordance(lines: "pa.Table") -> None:
+def print_concordance(batches: Iterator["pa.Table"]) -> None:
     """Aligned on the match. In a terminal the contexts are cut, so that no line wraps."""
+    lines = next(batches)
     first, *contexts = lines.column_names[:4]
     names = [first, *lines.column_names[4:], *contexts]
-    rest = _python_rows(names, [lines.select(names)])
+    rest = _python_rows(names, (batch.select(names) for batch in chain([lines], batches)))
     head = list(islice(rest, MEASURED_ROWS))
     widths = column_widths(names, head, widest=sys.maxsize)
     room = sys.maxsize

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ngramdb.documents.text import Text
 
 REMEMBERED_CONDITIONS = 4
+LISTED_IDS = 1000
 
 
 class Documents:
@@ -82,6 +83,20 @@ class Documents:
         if where is not None and not len(found):
             log.warning("No document meets the condition %r.", where)
         return self.text.rows.named(to_numpy(found[0])), found.remove_column(0)
+
+    def fields(self, values: Sequence[str], ids: np.ndarray) -> pa.Table:
+        """A column for each of some `expression`s, with a row for each of some rising ids."""
+        import numpy as np
+
+        from ngramdb.runtime.arrays import to_arrow, to_numpy
+
+        distinct = np.unique(ids).tolist() or [0]
+        wanted = f"id BETWEEN {distinct[0]} AND {distinct[-1]}"
+        if len(distinct) <= LISTED_IDS:
+            wanted = f"id IN ({', '.join(map(str, distinct))})"
+        found = self._read(f"SELECT id, {', '.join(values)} FROM documents WHERE {wanted}")
+        order = (listed := to_numpy(found[0])).argsort()
+        return found.remove_column(0).take(to_arrow(order[listed.searchsorted(ids, sorter=order)]))
 
     def groups(self, by: str, where: str | None) -> tuple[np.ndarray, np.ndarray, pa.Array]:
         """The documents' rows, the group of each, and the value of each group, in rising order."""

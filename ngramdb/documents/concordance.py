@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,7 @@ from ngramdb.documents.volume_table import past_words, words_before
 from ngramdb.errors import OptionError
 from ngramdb.files.documents import free_names
 from ngramdb.runtime.arrays import to_arrow
+from ngramdb.storage.records import listed
 from ngramdb.text import buffers
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -22,8 +24,7 @@ if TYPE_CHECKING:
     from ngramdb.documents.collection import Documents
 
 COLUMNS = ["document", "left", "match", "right"]
-LINES_AT_ONCE = 2**14
-LISTED_IDS = 1000
+TOKENS_AT_ONCE, LEAST_LINES = 2**18, 64
 WIDEST = 2**40
 
 
@@ -69,37 +70,37 @@ class Lines:
 def concordance(
     documents: Documents,
     pattern: str | Sequence[str],
-    width: int,
-    limit: int | None,
-    show: Sequence[str],
-    where: str | None,
-) -> pa.Table:
+    width: int = 8,
+    limit: int | None = 20,
+    show: str | Iterable[str] | None = None,
+    where: str | None = None,
+) -> Iterator[pa.Table]:
+    """At least one batch."""
     documents.state.require_text("A concordance")
     if width < 0:
         raise OptionError(f"`--width` must be 0 or more, not {width}.")
     if limit is not None and limit < 1:
         raise OptionError(f"`--limit` must be at least 1, not {limit}.")
-    text, lines, show = documents.text, documents.functions.lines, list(dict.fromkeys(show))
+    text, lines = documents.text, documents.functions.lines
+    show = list(dict.fromkeys(listed(show)))
     values = [documents.expression(given, "`--show`") for given in show]
     sought = Pattern(text, documents.functions.parts(pattern))
-    found, count = [np.empty(0, np.int64)], 0
-    for places in sought.places_by_id(documents.edges(where)):
-        found.append(places)
-        if (count := count + len(places)) >= (limit or np.inf):
-            break
-    places = np.concatenate(found)[:limit]
-    rows = text.rows.holding(places)
+    width, names = min(width, WIDEST), [*COLUMNS, *free_names(show, COLUMNS)]
+    size = max(TOKENS_AT_ONCE // (2 * width + sought.length), LEAST_LINES)
+    for starts in _regrouped(sought.places_by_id(documents.edges(where)), size, limit):
+        stops, widths = starts + sought.length, np.full(len(starts), width)
+        ids = text.rows.ids[text.rows.holding(starts)]
+        texts = lines.left(starts, widths), lines.match(starts, stops), lines.right(stops, widths)
+        fields = documents.fields(values, ids).columns if show else []
+        yield pa.Table.from_arrays([to_arrow(ids), *texts, *fields], names)
 
-    def spelled(starts: np.ndarray) -> list[pa.Array]:
-        stops, widths = starts + sought.length, np.full(len(starts), min(width, WIDEST))
-        return [lines.left(starts, widths), lines.match(starts, stops), lines.right(stops, widths)]
 
-    parts = map(spelled, np.split(places, range(LINES_AT_ONCE, len(places), LINES_AT_ONCE)))
-    columns = [to_arrow(text.rows.ids[rows]), *map(pa.chunked_array, zip(*parts, strict=True))]
-    if show:
-        ids = np.unique(text.rows.ids[rows]).tolist()
-        wanted = f"id IN ({', '.join(map(str, ids))})" if 0 < len(ids) <= LISTED_IDS else None
-        listed, fields = documents.select(values, wanted)
-        order = listed.argsort()
-        columns += fields.take(to_arrow(order[listed.searchsorted(rows, sorter=order)])).columns
-    return pa.Table.from_arrays(columns, [*COLUMNS, *free_names(show, COLUMNS)])
+def _regrouped(parts: Iterator[np.ndarray], size: int, limit: int | None) -> Iterator[np.ndarray]:
+    """The first `limit` numbers, in one or more parts of at most `size`."""
+    held, left = np.empty(0, np.int64), limit or sys.maxsize
+    while left and (part := next(parts, None)) is not None:
+        held, left = np.append(held, part[:left]), max(left - len(part), 0)
+        while len(held) > size:
+            yield held[:size]
+            held = held[size:]
+    yield held

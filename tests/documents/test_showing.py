@@ -81,3 +81,19 @@ def test_a_trend_is_drawn(keep, tmp_path, by):
     keep([*records, {"text": "c"}]).trend(["_a $b$", "absent"], by, plot=tmp_path / "trend.svg")
     drawn = (tmp_path / "trend.svg").read_text()
     assert "_a $b$" in drawn and "absent" in drawn and (by != "year" or ">1902<" in drawn)
+
+
+@pytest.mark.parametrize("limit", [None, 128, 150])
+def test_a_long_concordance_comes_in_batches(cli, keep, monkeypatch, limit):
+    monkeypatch.setattr("ngramdb.documents.concordance.TOKENS_AT_ONCE", 1)
+    monkeypatch.setattr("ngramdb.documents.collection.LISTED_IDS", 40)
+    store = keep([{"text": f"a w{n}", "n": n} for n in range(400)])
+    asked = {"limit": limit, "show": "n", "where": "n % 2 = 1"}
+    wanted = [(n + 1, "", "a", f"w{n}", n) for n in range(1, 400, 2)][:limit]
+    batches = list(store.concordance_batches("a", **asked))
+    assert max(map(len, batches)) == 64
+    assert [tuple(row.values()) for batch in batches for row in batch.to_pylist()] == wanted
+    monkeypatch.delattr(type(store), "concordance")
+    command = "concordance", store.path, "a", "--limit", limit or 999, "--where", asked["where"]
+    for format in ([], ["--csv"]):
+        assert cli(*command, *format).out.count(" w" if not format else ",w") == len(wanted)
