@@ -17,7 +17,7 @@ from ngramdb.runtime.locks import lock
 from ngramdb.runtime.open_files import discard, let_go
 
 PREFIX = ".ngramdb-partial-"
-LOCK = ".lock"
+LOCK, FILES = ".lock", "files"
 
 
 @contextmanager
@@ -38,11 +38,11 @@ def draft_folder(parent: Path, prefix: str = PREFIX) -> Iterator[Path]:
     path, owner = parent / f"{prefix}{os.urandom(8).hex()}", os.getpid()
     try:
         with _claim(path / LOCK, in_new_folder=True):
-            (path / "files").mkdir()
-            yield path / "files"
+            (path / FILES).mkdir()
+            yield path / FILES
     finally:
         if os.getpid() == owner:
-            shutil.rmtree(path, ignore_errors=True)
+            _remove_folder(path)
 
 
 def _claim(path: Path, in_new_folder: bool = False) -> BinaryIO:
@@ -65,7 +65,14 @@ def _sweep(folder: Path, prefix: str) -> None:
             with (path / LOCK if path.is_dir() else path).open("r+b") as file:
                 if lock(file, wait=False):
                     let_go(file)
-                    (shutil.rmtree if path.is_dir() else os.unlink)(path)
+                    (_remove_folder if path.is_dir() else os.unlink)(path)
+
+
+def _remove_folder(path: Path) -> None:
+    """Its lock stays, for a later sweep, while Windows holds on to a file that is mapped."""
+    shutil.rmtree(path / FILES, ignore_errors=True)
+    if not (path / FILES).exists():
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def _user() -> int:

@@ -1,10 +1,9 @@
 """What a path that a user gives stands for, and scratch folders."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ngramdb.errors import OptionError
@@ -80,6 +79,6 @@ def lasting_folder(temp_dir: Path | None) -> Path:
     """Scratch space that is deleted when the process ends."""
     from multiprocessing.util import Finalize  # unlike atexit, it runs in workers too
 
-    folder = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=temp_dir))
-    Finalize(None, shutil.rmtree, (folder, True), exitpriority=0)
-    return folder
+    held = ExitStack()
+    Finalize(None, held.close, exitpriority=0)
+    return held.enter_context(temporary_folder(temp_dir))

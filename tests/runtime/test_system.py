@@ -15,7 +15,7 @@ from ngramdb.errors import StoreError
 from ngramdb.files.outputs import open_output
 from ngramdb.formats.count_files.writer import CountWriter
 from ngramdb.runtime import limits, locks
-from ngramdb.runtime.paths import temporary_folder
+from ngramdb.runtime.paths import lasting_folder, temporary_folder
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage import checksums
 from tests.reference import SAM
@@ -74,6 +74,36 @@ def test_the_next_run_clears_what_a_killed_one_left(begin, tmp_path):
         with begin(tmp_path):
             assert running.exists()
     assert {path.name for path in tmp_path.iterdir()} <= {"killed"}
+
+
+def test_a_lasting_folder_goes_with_its_process_however_that_ends(tmp_path):
+    def killed(pipe):
+        (lasting_folder(tmp_path) / "model").touch()
+        with temporary_folder(tmp_path):
+            pass
+        die()
+
+    assert Child(killed).result() == "died"
+    assert list(tmp_path.rglob("model"))
+    code = f"import ngramdb.runtime.paths as p; p.lasting_folder(p.Path({str(tmp_path)!r}))"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_that_windows_could_not_delete_is_cleared_later(tmp_path, monkeypatch):
+    def unless_mapped(path, unlink=os.unlink, **options):
+        if str(path).endswith("mapped"):
+            raise PermissionError
+        unlink(path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", unless_mapped)
+        for _ in range(2):
+            with temporary_folder(tmp_path) as folder:
+                (folder / "mapped").touch()
+    with temporary_folder(tmp_path):
+        pass
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_killed_export_of_counts_can_be_run_again(make_store, tmp_path):
