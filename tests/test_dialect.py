@@ -1,12 +1,17 @@
 import os
 import subprocess
 import sys
+from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import sqlalchemy as sa
 
+import ngramdb
 from ngramdb.errors import OptionError
 from tests.reference import SAM
 from tests.stores import write_lines
@@ -159,3 +164,26 @@ def test_sqlalchemys_own_suite(tmp_path):
         env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])},
         check=True,
     )
+
+
+def test_documents_reflect_with_fields_of_any_type(tmp_path):
+    fields = {
+        "score": 0.5,
+        "is_new": True,
+        "day": date(2020, 1, 2),
+        "time": datetime(2020, 1, 2, 3),
+        "price": Decimal("1.50"),
+        "tags": ["a"],
+        "grid": [[1]],
+        "meta": {"n": 1},
+    }
+    pq.write_table(pa.Table.from_pylist([{"text": "a b", **fields}]), tmp_path / "a.parquet")
+    with ngramdb.create(tmp_path / "kept", 2, keep_text=True) as store:
+        store.ingest(tmp_path / "a.parquet")
+    metadata, engine = sa.MetaData(), sa.create_engine(f"ngramdb:///{store.path}")
+    metadata.reflect(engine)
+    columns = [metadata.tables["documents"].c[name] for name in fields]
+    assert [c.type.python_type for c in columns[:6]] == [float, bool, date, datetime, Decimal, list]
+    with engine.connect() as connection:
+        assert connection.execute(sa.select(*columns)).mappings().one() == fields
+    engine.dispose()

@@ -13,11 +13,26 @@ from ngramdb.errors import OptionError, QueryError
 
 _TYPES: dict[str, sa.types.TypeEngine[Any]] = {
     "VARCHAR": sa.String(),
-    "INTEGER": sa.Integer(),
-    "BIGINT": sa.BigInteger(),
-    "BIGINT[]": sa.ARRAY(sa.BigInteger),
+    **dict.fromkeys(["TINYINT", "SMALLINT", "INTEGER", "UTINYINT", "USMALLINT"], sa.Integer()),
+    **dict.fromkeys(["BIGINT", "UINTEGER", "UBIGINT"], sa.BigInteger()),
+    **dict.fromkeys(["FLOAT", "DOUBLE"], sa.Double()),
+    **dict.fromkeys(["TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"], sa.DateTime()),
+    "TIMESTAMP WITH TIME ZONE": sa.DateTime(timezone=True),
+    "DATE": sa.Date(),
+    "TIME": sa.Time(),
+    "DECIMAL": sa.Numeric(),
+    "BOOLEAN": sa.Boolean(),
+    "BLOB": sa.LargeBinary(),
     "JSON": sa.JSON(),
 }
+
+
+def _type_of(name: str) -> sa.types.TypeEngine[Any]:
+    """The fields of documents can have any. Values of one that is not known pass as they are."""
+    if name.endswith("]"):
+        item = _TYPES.get(name.removesuffix("[]"))
+        return sa.types.NullType() if item is None else sa.ARRAY(item)
+    return _TYPES.get(name.partition("(")[0], sa.types.NullType())
 
 
 class NgramdbDialect(DefaultDialect):
@@ -118,7 +133,7 @@ class NgramdbDialect(DefaultDialect):
             raise sa.exc.NoSuchTableError(table_name)
         result = connection.exec_driver_sql(f"DESCRIBE {schema or 'main'}.{table_name}")
         return [
-            {"name": name, "type": _TYPES[kind], "nullable": True, "default": None}
+            {"name": name, "type": _type_of(kind), "nullable": True, "default": None}
             for name, kind, *_ in result
         ]
 
