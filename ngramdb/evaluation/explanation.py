@@ -102,6 +102,8 @@ def _why_no_counts(record: ModelRecord, state: State) -> str | None:
         return "was trained before the store's counts last changed"
     if any(record.recipe.get(option) for option in WORD_OPTIONS if option != "shared_vocab"):
         return "was trained on counts with a chosen vocabulary, which the store does not keep"
+    if record.recipe.get("where") is not None:
+        return "was trained on some of the documents, whose counts the store does not keep apart"
     if record.recipe.get("max_ngrams") or record.recipe.get("max_size"):
         return "was trained to a size, which moves counts from the dropped n-grams to shorter ones"
     if any(segment.cutoff for segment in state.segments_of(record.recipe["sources"])):

@@ -2,6 +2,7 @@ from itertools import pairwise
 
 import pytest
 
+import ngramdb
 from tests.reference import METHODS, SAM, Reference, count_ngrams, options_for, random_lines
 
 LINES = random_lines(8, lines=80, vocabulary=20)
@@ -88,3 +89,12 @@ def test_counts_that_the_model_was_not_made_from_are_left_out(make_store, tmp_pa
         for lower, row in pairwise(rows):
             if row["step"] == "backed off":
                 assert row["prob"] == pytest.approx(row["backoff"] * lower["prob"])
+
+
+def test_a_model_of_some_documents_is_not_explained_by_the_counts_of_all(tmp_path, caplog):
+    store = ngramdb.create(tmp_path / "kept", 2, keep_text=True)
+    store.ingest_texts(["a b", "a c", "a c"])
+    store.train(smoothing="witten-bell", where="record = 1")
+    last = store.explain("c", "a").to_pylist()[-1]
+    assert (last["step"], last["context_total"]) == ("backed off", None)
+    assert "Counts are left out" in caplog.text
