@@ -11,16 +11,19 @@ _OPTION = re.compile(r"`--([a-z-]+)(?: ([\w-]+))?`")
 _FLAGS = (
     "allow-duplicates",
     "allow-unk",
+    "cache",
     "keep-text",
     "loose",
     "lowercase",
     "no-punctuation",
     "no-header",
+    "per-token",
     "skip-bad-records",
     "sorted",
     "compact",
     "shared-vocab",
     "split-sentences",
+    "train-perplexity",
 )
 
 

@@ -1,6 +1,5 @@
 """Commands that train, import, mix, prune and export models."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -172,7 +171,7 @@ def mix(
         with _store_for(store, models, resources) as opened:
             mixed = opened.mix(models, str(model), weights, dev, **reading)
     else:
-        check_output(Path(str(output)), map(user_path, [store, *models]))
+        check_output(str(output), map(user_path, [store, *models]))
         mixed = ngramdb.mix([store, *models], weights, dev, **reading, **resources)
         mixed.export(str(output))
     if output != "-":
@@ -216,7 +215,7 @@ def prune(
     else:
         from ngramdb.formats.model_files import format_for
 
-        check_output(Path(str(output)), map(user_path, [store]))
+        check_output(str(output), map(user_path, [store]))
         whole = ngramdb.load(store, **resources)
         pruned = whole.prune(threshold, max_ngrams, **limits)
         is_compact = max_size is not None and format_for(str(output)) == "ngramdb"

@@ -18,7 +18,7 @@ from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, is_store, user_path
 _DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
 
 
-def check_output(output: Path, inputs: Iterable[AnyPath]) -> None:
+def check_output(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
     output = user_path(output)
     if store := next(filter(is_store, output.resolve().parents), None):
         raise OptionError(f"{output} is inside the store {store}. Write it somewhere else.")

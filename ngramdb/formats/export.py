@@ -15,7 +15,7 @@ from ngramdb.models.compact.model import CompactModel
 from ngramdb.models.file import WRITE_BYTES
 from ngramdb.models.kenlm import geometry
 from ngramdb.models.text_model import TextModel
-from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, temporary_folder
+from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, temporary_folder, user_path
 from ngramdb.storage.records import UNTRAINED, ModelRecord
 from ngramdb.text import buffers
 
@@ -67,10 +67,10 @@ class Export:
             raise OptionError(
                 "ARPA has no `--compact` form. End the file's name in .ngram or .bin."
             )
-        for output in (self.path, self.words):
-            if output is not None and Path(output) != STANDARD_STREAM:
-                check_output(Path(output), [source])
-        if self.words is not None and Path(self.words).resolve() == Path(self.path).resolve():
+        outputs = [user_path(output) for output in (self.path, self.words) if output is not None]
+        for output in set(outputs) - {STANDARD_STREAM}:
+            check_output(output, [source])
+        if len({output.resolve() for output in outputs}) < len(outputs):
             raise OptionError("The model file and `--words` are the same file. Give each its own.")
         return format
 

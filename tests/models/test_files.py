@@ -130,3 +130,16 @@ def test_a_pickle_refers_to_just_that_file(path, make_store, monkeypatch):
     make_store(SAM).export(path)
     with pytest.raises(StoreError, match="was replaced"):
         pickle.loads(pickled)
+
+
+def test_an_output_given_as_a_file_url_is_checked_like_a_path(cli, make_store, tmp_path):
+    make_store(["a b c"]).export(file := tmp_path / "lm.arpa")
+    before, model = file.read_bytes(), ngramdb.load(file)
+    assert "also an input" in cli("mix", file, file, "--output", file.as_uri()).err
+    with pytest.raises(OptionError, match="also an input"):
+        model.export(file.as_uri())
+    with pytest.raises(OptionError, match="the same file"):
+        model.export(other := tmp_path / "other.arpa", words=other.as_uri())
+    assert file.read_bytes() == before
+    model.score_texts(["a b"], output=(scored := tmp_path / "scored.jsonl").as_uri())
+    assert scored.read_text().startswith('{"text":"a b"')

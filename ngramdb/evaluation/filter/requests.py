@@ -21,7 +21,13 @@ from ngramdb.files.outputs import check_output
 from ngramdb.models.text_model import TextModel
 from ngramdb.options import ScoreColumns, SelectionOptions
 from ngramdb.runtime.keywords import by_group
-from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, names_folder, temporary_folder
+from ngramdb.runtime.paths import (
+    STANDARD_STREAM,
+    AnyPath,
+    names_folder,
+    temporary_folder,
+    user_path,
+)
 from ngramdb.runtime.resources import ResourceOptions
 
 
@@ -56,9 +62,9 @@ class Request:
             return self.documents.like(table) if isinstance(self.documents, Frame) else table
         if names_folder(output):
             return self._write_shards(output)
-        self._check_file(Path(output))
+        self._check_file(file := user_path(output))
         with self._job() as job:
-            sinks.write(job, Path(output))
+            sinks.write(job, file)
         return ScoreSummary(job.records, job.kept)
 
     def batches(self, same_columns: bool) -> Iterator[pa.Table]:
