@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.building.exchange import AFTER, BEFORE, FIRST_CLASS, Neighbours, exchange
+from ngramdb.building.class_search import AFTER, BEFORE, FIRST_CLASS, Neighbours, exchange
 from ngramdb.building.recipe import Recipe
 from ngramdb.building.selection import TrainingCounts, select_counts
 from ngramdb.counts.parts import stored_parts

@@ -29,7 +29,7 @@ def compact_file(model: BackoffModel, record: ModelRecord, resources: Resources)
             writer.write(path)
         except IncompleteError:
             from ngramdb.building.builder import Builder
-            from ngramdb.building.suffixes import copy_model
+            from ngramdb.building.model_copies import copy_model
 
             draft = ModelRecord(record.name, tokenizer={"name": "verbatim"})
             draft = copy_model(model, Builder(scratch, draft, scratch, resources))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ngramdb.building.builder import Builder
-from ngramdb.building.suffixes import copy_model
+from ngramdb.building.model_copies import copy_model
 from ngramdb.building.word_choice import listed_words
 from ngramdb.errors import OptionError, log
 from ngramdb.models.text_model import TextModel

@@ -52,7 +52,7 @@ def train_model(
     smoother = choose_smoother(counts, replace(recipe, dev=None) if tunes_later else recipe)
     record = replace(record, parameters=dict(vars(smoother)))
     if recipe.has_budget:
-        from ngramdb.building.budget.training import BudgetTrainer
+        from ngramdb.building.budget.trainer import BudgetTrainer
 
         return BudgetTrainer(counts, recipe, smoother, root, record).write()
     return estimate_model(counts, smoother, recipe.thresholds, root, record)

@@ -12,7 +12,7 @@ from ngramdb.documents.collection import Documents
 from ngramdb.errors import OptionError, QueryError
 from ngramdb.evaluation.filter import rows, tables
 from ngramdb.evaluation.label_models import Grouping, LabelModels
-from ngramdb.evaluation.results import write_rows
+from ngramdb.evaluation.record_files import write_rows
 from ngramdb.files.corpus import Corpus
 from ngramdb.files.documents import PREFIX, report_renamed
 from ngramdb.files.json_columns import widen_numbers

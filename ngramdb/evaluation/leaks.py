@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ngramdb.errors import log
 from ngramdb.evaluation.filter import tables
-from ngramdb.evaluation.results import write_rows
+from ngramdb.evaluation.record_files import write_rows
 from ngramdb.files.corpus import Corpus
 from ngramdb.files.documents import free_names, report_renamed
 from ngramdb.files.json_columns import widen_numbers

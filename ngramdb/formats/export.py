@@ -79,7 +79,7 @@ def _complete(model: TextModel) -> TextModel:
     layout = model.as_backoff("exported for other programs")
     if model.smoothing not in UNTRAINED:
         return model
-    from ngramdb.building.suffixes import copy_model, lacks_suffixes
+    from ngramdb.building.model_copies import copy_model, lacks_suffixes
 
     if not lacks_suffixes(layout, model.resources):
         return model

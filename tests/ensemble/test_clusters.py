@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from ngramdb.building import exchange
+from ngramdb.building import class_search
 from ngramdb.errors import OptionError
 from ngramdb.runtime.kernels import kernel
 from ngramdb.runtime.vector_math import exp, ln
@@ -40,8 +40,8 @@ def test_it_finds_the_parts_of_speech(make_store):
 
 
 def test_no_move_raises_the_likelihood(make_store, monkeypatch):
-    monkeypatch.setattr(exchange, "SETTLED", 1e-9)
-    monkeypatch.setattr(exchange, "MOST_PASSES", 50)
+    monkeypatch.setattr(class_search, "SETTLED", 1e-9)
+    monkeypatch.setattr(class_search, "MOST_PASSES", 50)
     lines = random_lines(1)
     bigrams = {ngram: n for ngram, n in count_ngrams(lines, 2).items() if len(ngram) == 2}
     classes = classes_of(make_store(lines).clusters(6))

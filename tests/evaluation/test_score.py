@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ngramdb.errors import InputError, OptionError
-from ngramdb.evaluation.filter import documents
+from ngramdb.evaluation.filter import pieces
 from ngramdb.files import inputs, source, writers
 from tests.reference import SAM, Reference, random_lines
 from tests.stores import posix_only
@@ -31,7 +31,7 @@ def store(make_store):
 def tiny_batches(monkeypatch):
     monkeypatch.setattr(inputs, "_CHUNK_BYTES", 50)
     monkeypatch.setattr(source, "BLOCK_BYTES", 150)
-    monkeypatch.setattr(documents, "PIECE_BYTES", 100)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 100)
     monkeypatch.setattr(writers, "ROW_GROUP_BYTES", 300)
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import ngramdb
 from ngramdb.errors import InputError, OptionError
-from ngramdb.evaluation.filter import documents
+from ngramdb.evaluation.filter import pieces
 from ngramdb.evaluation.filter.scores import Scorer
 from ngramdb.files.inputs import expand
 from ngramdb.files.outputs import open_output
@@ -24,7 +24,7 @@ TEXTS = random_lines(2, lines=12, vocabulary=50)
 @pytest.fixture
 def store(make_store, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(documents, "PIECE_BYTES", 200)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 200)
     return make_store(random_lines(1))
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from ngramdb.building.class_search import FIRST_CLASS
 from ngramdb.building.clusters import word_classes
 from ngramdb.building.ensemble import design
 from ngramdb.building.ensemble.dev_evidence import dev_evidence, read_dev
 from ngramdb.building.ensemble.fitting import Fitting
 from ngramdb.building.ensemble.projected_counts import projected_counts
 from ngramdb.building.estimation import estimate_model
-from ngramdb.building.exchange import FIRST_CLASS
 from ngramdb.building.recipe import Recipe
 from ngramdb.building.selection import TrainingCounts
 from ngramdb.files.corpus import Corpus

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ngramdb.evaluation.filter import rows, tables
-from ngramdb.evaluation.filter.documents import ROW_BYTES, Documents
+from ngramdb.evaluation.filter.pieces import ROW_BYTES, Documents
 from ngramdb.evaluation.filter.scores import Scorer, floats
 from ngramdb.evaluation.filter.selection import DROPPED, NO_BUCKET, Selection
 from ngramdb.evaluation.filter.spool import Spool

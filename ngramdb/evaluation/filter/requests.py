@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from ngramdb.errors import OptionError, log
 from ngramdb.evaluation.filter import sinks
-from ngramdb.evaluation.filter.documents import Documents, Files, Frame
 from ngramdb.evaluation.filter.job import ScoreSummary, ScoringJob
+from ngramdb.evaluation.filter.pieces import Documents, Files, Frame
 from ngramdb.evaluation.filter.scores import Scorer
 from ngramdb.evaluation.filter.selection import Selection
 from ngramdb.files.frames import is_table, texts_as_table

@@ -5,7 +5,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from ngramdb.errors import OptionError
-from ngramdb.evaluation.filter.documents import Files
+from ngramdb.evaluation.filter.pieces import Files
 from ngramdb.evaluation.filter.receipts import Shard
 from ngramdb.files.inputs import InputFile, display_name, stamp_of
 from ngramdb.files.outputs import check_output

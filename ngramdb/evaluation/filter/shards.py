@@ -13,8 +13,8 @@ import xxhash
 
 from ngramdb.errors import OptionError, log
 from ngramdb.evaluation.filter import sinks
-from ngramdb.evaluation.filter.documents import Files, ShardFile
 from ngramdb.evaluation.filter.job import Judged, ScoreSummary, ScoringJob
+from ngramdb.evaluation.filter.pieces import Files, ShardFile
 from ngramdb.evaluation.filter.receipts import Receipt, Shard, digest
 from ngramdb.evaluation.filter.scores import Scorer
 from ngramdb.evaluation.filter.selection import Selection

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from ngramdb.models.compact import descent, drawing, layout, rows
+from ngramdb.models.compact import descent, layout, rows, sampler
 from ngramdb.models.compact.codebook import plain_values, ranked_words
 from ngramdb.models.interface import ABSENT, BackoffModel, BackoffRule, Rows
 from ngramdb.models.states import State
@@ -62,7 +62,7 @@ class CompactModel(BackoffModel):
     def draw(self, ids: np.ndarray, length: int, first_word: WordId, seed: np.ndarray) -> int:
         if self.rule.skips_lower_orders:
             return length
-        return drawing.draw(self._address, self._unigram_sums, ids, length, first_word, seed)
+        return sampler.draw(self._address, self._unigram_sums, ids, length, first_word, seed)
 
     def blocks(self, order: int) -> list[int]:
         return list(range(len(self._cuts[order - 1]) - 1))
