@@ -12,15 +12,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ngramdb.building import blocks
 from ngramdb.counts import partitions
 from ngramdb.counts.keys import KeyLayout
+from ngramdb.counts.row_order import sort_rows
 from ngramdb.counts.shuffle import Partition, Shuffle, Spill
 from ngramdb.models.interface import BackoffRule
 from ngramdb.models.levels import Level
-from ngramdb.models.row_order import sort_rows
 from ngramdb.models.trie.blocks import Block, pack_block
 from ngramdb.models.trie.writer import write_trie
 from ngramdb.runtime.allocators import return_freed_memory
@@ -31,7 +30,6 @@ from ngramdb.text.vocabulary import Vocabulary
 
 ROW_BYTES = 120
 """Peak memory for each row of a task."""
-VALUES = {"log10_and_tag": pa.uint64()}
 
 
 class Entries(NamedTuple):
@@ -139,7 +137,7 @@ class Builder:
         *starts, end = blocks.block_keys(partitions.plan([sample], most), word_count)
         shuffled = []
         for n in range(2, order + 1):
-            shuffle = Shuffle(starts, KeyLayout.for_vocabulary(n, word_count + 1), VALUES)
+            shuffle = Shuffle(starts, KeyLayout(n, word_count + 1), values=1)
             groups = _grouped([survey for survey in surveys if survey.order == n], rows_each)
             spill = partial(self._spill, shuffle)
             spills = self.resources.map(spill, groups, f"Sorting {n}-grams", block_memory)
@@ -162,7 +160,7 @@ class Builder:
         yield from self.resources.map(pack, range(len(starts)), "Writing", cost)
 
     def _spill(self, shuffle: Shuffle, group: list[_Survey]) -> Spill:
-        order, rows = len(shuffle.layout.fields), sum(survey.rows for survey in group)
+        order, rows = shuffle.layout.order, sum(survey.rows for survey in group)
         columns, values = np.empty((order, rows), np.uint32), np.empty((rows, 2), np.uint32)
         at = 0
         for survey in group:
@@ -198,14 +196,7 @@ def _grouped(surveys: list[_Survey], rows_each: int) -> list[list[_Survey]]:
 
 
 def _sorted_table(partition: Partition) -> Table:
-    layout = partition.shuffle.layout
-    columns = np.empty((len(layout.fields), partition.rows), np.uint32)
-    values = np.empty(partition.rows, np.uint64)
-    at = 0
-    for batch in partition.read():
-        span = slice(at, at := at + len(batch))
-        *lanes, values[span] = map(np.from_dlpack, batch.columns)
-        layout.unpack(lanes, columns[:, span])
+    columns, (values,) = partition.read()
     if partition.rows * ROW_BYTES > 2 * blocks.BLOCK_BYTES:  # the followers of one context
         return_freed_memory()
     order, differs = sort_rows(columns)

@@ -76,8 +76,8 @@ def _partitioned(
     known = Vocabulary()
     store_ids = np.full(len(counts.words) + 1, UNK, np.uint32)  # the last serves "not found"
     store_ids[known.add(buffers.take(counts.words, known_ids))] = known_ids
-    layout = KeyLayout.for_vocabulary(window_order(order), len(counts.words))
-    shuffle = Shuffle(counts.tables.segment.partitions if order > 1 else [[]], layout, {})
+    layout = KeyLayout(window_order(order), len(counts.words))
+    shuffle = Shuffle(counts.tables.segment.partitions if order > 1 else [[]], layout)
 
     def spill(task: tuple[int, tuple[int, bytes]]) -> tuple[int, Spill]:
         number, (file, block) = task
@@ -111,9 +111,8 @@ class _Lookup:
 
     def write(self, share: Partition) -> list[Path]:
         paths: list[Path] = []
-        for batch in share.read():
-            lanes = np.stack([np.from_dlpack(lane) for lane in batch.columns])
-            columns = np.empty((window_order(self.order), len(batch)), np.uint32)
+        for lanes in share.batches():
+            columns = np.empty((window_order(self.order), lanes.shape[1]), np.uint32)
             share.shuffle.layout.unpack(lanes.take(np.lexsort(lanes[::-1]), axis=1), columns)
             paths.append(self.folder / f"{share.number}-{len(paths)}.npy")
             np.save(paths[-1], self._find(columns, share.number))

@@ -11,10 +11,11 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from ngramdb.counts.grouping import VALUES, group_partition
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.partitions import is_shared, row_bytes
 from ngramdb.counts.parts import Part, Parts, Rows
-from ngramdb.counts.rollup import Destination, Written, group_rows
+from ngramdb.counts.rollup import Destination, Written
 from ngramdb.counts.runs import find_runs
 from ngramdb.counts.shuffle import Partition, Shuffle, Spill
 from ngramdb.counts.tables import Ngrams
@@ -26,7 +27,6 @@ from ngramdb.text.special import BOS
 
 CUT_MASS = BOS
 """Stands for all the followers of a context that were cut off. No real follower has this id."""
-VALUES = {"count": pa.int64(), "continuation_count": pa.int64()}
 
 
 def sum_orders(
@@ -52,8 +52,8 @@ def sum_orders(
     )
 
     def shuffle_of(order: int) -> Shuffle:
-        layout = KeyLayout.for_vocabulary(order, len(words))
-        return Shuffle(starts if order > 1 else [[]], layout, VALUES)
+        layout = KeyLayout(order, len(words))
+        return Shuffle(starts if order > 1 else [[]], layout, len(VALUES))
 
     written: Written = {}
     suffixes: list[Spill] = []
@@ -109,7 +109,7 @@ class _Step:
 
     def sum(self, partition: Partition) -> Ngrams:
         with duck.task_connection(self.destination.scratch, self.memory) as db:
-            ngrams = group_rows(db, "summed_counts", partition.read(), partition.shuffle.layout)
+            ngrams = group_partition(db, partition)
         if self.with_implied and ngrams.continuations is not None:
             return replace(ngrams, counts=np.maximum(ngrams.counts, ngrams.continuations))
         return ngrams

@@ -100,9 +100,7 @@ class TextCounter:
         rows = partitions.rows_per_task(tokens, order, self._resources)
         keys = [ids[chunk.sample] for chunk in chunks]
         most = sum(sample.shape[1] for sample in keys) * rows // tokens
-        shuffle = Shuffle(
-            partitions.plan(keys, most), KeyLayout.for_vocabulary(order, len(words)), {}
-        )
+        shuffle = Shuffle(partitions.plan(keys, most), KeyLayout(order, len(words)))
         waves = self._waves(shuffle, chunks, ids_path, rows)
         return count_windows(waves, words, destination.for_words(tokens), self._resources)
 
@@ -110,9 +108,9 @@ class TextCounter:
         self, shuffle: Shuffle, chunks: list[Chunk], ids_path: Path, rows: int
     ) -> Iterator[list[Partition]]:
         """A large text is read once for each lane of its keys, to spill 8 bytes a token at most."""
-        starts, order = shuffle.partitions, len(shuffle.layout.fields)
+        starts, order = shuffle.partitions, shuffle.layout.order
         is_large = sum(chunk.tokens for chunk in chunks) > ONE_WAVE_TOKENS
-        count = len(shuffle.layout.names) if is_large else 1
+        count = shuffle.layout.lanes if is_large else 1
         cuts = {partitions.owner(starts, len(starts) * wave // count, 2) for wave in range(count)}
         words = [[*key, 0][0] for key in (*starts, partitions.END)]
         cost = rows * partitions.row_bytes(order) // 2
@@ -191,7 +189,7 @@ def _spans(chunks: list[Chunk], size: int) -> Iterator[list[Span]]:
 
 def _spill_windows(shuffle: Shuffle, ids_path: Path, after: range, spans: list[Span]) -> Spill:
     ids = np.memmap(ids_path, np.uint32, "r")
-    order = len(shuffle.layout.fields)
+    order = shuffle.layout.order
     first, first_start, _ = spans[0]
     # Only the first span can begin within a sentence, so only it needs the tokens before it.
     lead = min(first_start, order - 1)

@@ -78,7 +78,7 @@ def roll_up(
     windows = Windows(destination.order, replacements_path)
     given = Parts(parts, destination.order, resources)
     starts = given.plan(windows.contexts)
-    shuffle = Shuffle(starts, KeyLayout.for_vocabulary(order, len(words)), {"count": pa.int64()})
+    shuffle = Shuffle(starts, KeyLayout(order, len(words)), values=1)
     spills = given.spill(shuffle, windows.rows, destination.scratch)
     return count_windows([shuffle.gather(spills)], words, destination, resources)
 

@@ -12,13 +12,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.counts.keys import KeyLayout
+from ngramdb.counts.grouping import group_partition, group_rows
 from ngramdb.counts.layout import table_name
 from ngramdb.counts.partitions import Step, groups, rounds, row_bytes
 from ngramdb.counts.shuffle import Partition
 from ngramdb.counts.tables import ROW_GROUP, Ngrams, write_table
 from ngramdb.runtime import duck
-from ngramdb.runtime.arrays import to_arrow, to_numpy
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import Fingerprint, Key, Segment
@@ -124,16 +123,8 @@ class _Counter:
 
     def count(self, task: tuple[Step, Partition]) -> Written:
         step, partition = task
-        layout, tally = (
-            partition.shuffle.layout,
-            "sum(count)" if partition.shuffle.values else "count(*)",
-        )
         with duck.task_connection(self.destination.scratch, self.memory) as db:
-            return self._roll(
-                db,
-                step,
-                lambda: group_rows(db, "window_counts", partition.read(), layout, tally=tally),
-            )
+            return self._roll(db, step, lambda: group_partition(db, partition))
 
     def join(self, step: Step) -> Written:
         order = step.orders.start
@@ -166,22 +157,6 @@ class _Counter:
 
 
 def _suffixes(db: duck.Connection, ngrams: Ngrams) -> Ngrams:
-    columns = [*ngrams.columns[:-2], ngrams.columns[-1]]
-    layout = KeyLayout.for_columns(columns)
-    arrays = [*map(to_arrow, layout.pack(columns)), to_arrow(ngrams.counts)]
-    rows = pa.Table.from_arrays(arrays, [*layout.names, "count"])
-    suffixes = group_rows(db, "suffix_counts", rows.to_reader(), layout)
+    suffixes = group_rows(db, "suffix_counts", np.delete(ngrams.columns, -2, axis=0), ngrams.counts)
     # What stands before <s> is only filling.
     return replace(suffixes, continuations=suffixes.continuations * (suffixes.word(1) != BOS))
-
-
-def group_rows(
-    db: duck.Connection, name: str, rows: pa.RecordBatchReader, layout: KeyLayout, **fragments: str
-) -> Ngrams:
-    duck.register_stream(db, "rows", rows)
-    query = duck.statement(__file__, name, keys=", ".join(layout.names), **fragments)
-    table = db.sql(query).to_arrow_table(batch_size=2**22)
-    columns = np.empty((len(layout.fields), len(table)), np.uint32)
-    layout.unpack([to_numpy(table[lane]) for lane in layout.names], columns)
-    counts = [to_numpy(column) for column in table.columns[len(layout.names) :]]
-    return Ngrams(columns, counts[0], counts[1] if len(counts) > 1 else None)

@@ -4,13 +4,12 @@ Each task writes one file, with its rows grouped by partition. A partition then 
 every file. A row is the packed key and any number of 64-bit values.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.partitions import as_columns, sortable, stacked
@@ -34,13 +33,10 @@ class Spill:
 class Shuffle:
     partitions: list[Key]
     layout: KeyLayout
-    values: Mapping[str, pa.DataType]
+    values: int = 0
+    """How many each row has."""
     cuts_contexts: bool = False
     """Whether the last column is part of the key too."""
-
-    @property
-    def schema(self) -> pa.Schema:
-        return pa.schema(dict.fromkeys(self.layout.names, pa.uint64()) | dict(self.values))
 
     def write(self, path: Path, columns: np.ndarray, values: Sequence[np.ndarray] = ()) -> Spill:
         """`columns` holds word ids in key order."""
@@ -91,24 +87,26 @@ class Partition:
     def rows(self) -> int:
         return int(self.sizes.sum())
 
-    def read(self) -> pa.RecordBatchReader:
-        return pa.RecordBatchReader.from_batches(self.shuffle.schema, self._batches())
+    def read(self) -> tuple[np.ndarray, np.ndarray]:
+        """The columns, and the values as int64."""
+        layout, at = self.shuffle.layout, 0
+        columns = np.empty((layout.order, self.rows), np.uint32)
+        values = np.empty((self.shuffle.values, self.rows), np.int64)
+        for lanes in self.batches():
+            span = slice(at, at := at + lanes.shape[1])
+            layout.unpack(lanes, columns[:, span])
+            values[:, span] = lanes[layout.lanes :].view(np.int64)
+        return columns, values
 
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        schema = self.shuffle.schema
-        pieces = np.flatnonzero(self.sizes)
+    def batches(self) -> Iterator[np.ndarray]:
+        """Some rows at a time: the lanes of their keys, and then their values."""
+        width, pieces = self.shuffle.layout.lanes + self.shuffle.values, np.flatnonzero(self.sizes)
         batch_of_piece = np.cumsum(self.sizes[pieces]) // BATCH_ROWS
         for batch in np.split(pieces, np.flatnonzero(np.diff(batch_of_piece)) + 1):
-            lanes = np.empty((len(schema), self.sizes[batch].sum()), np.uint64)
-            at = 0
+            lanes, at = np.empty((width, self.sizes[batch].sum()), np.uint64), 0
             for piece in batch:
-                self._read_piece(piece, lanes[:, at : at + self.sizes[piece]])
-                at += int(self.sizes[piece])
-            arrays = [
-                pa.Array.from_buffers(field.type, at, [None, pa.py_buffer(lane)])
-                for field, lane in zip(schema, lanes, strict=True)
-            ]
-            yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+                self._read_piece(piece, lanes[:, at : (at := at + self.sizes[piece])])
+            yield lanes
 
     def _read_piece(self, piece: int, lanes: np.ndarray) -> None:
         with self.paths[piece].open("rb", buffering=0) as file:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ngramdb.counts.row_order import sort_rows
 from ngramdb.counts.runs import find_parents, find_runs
-from ngramdb.models.row_order import sort_rows
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def test_frequent_words_are_split_over_partitions(make_store, tiny_partitions, o
 def test_packed_keys_sort_as_their_words_and_unpack(sizes, seed):
     generator = np.random.default_rng(seed)
     columns = np.array([generator.choice([0, n // 2, n - 1], 50) for n in sizes], np.uint32)
-    layout = KeyLayout.for_columns(columns)
+    layout = KeyLayout(len(sizes), max(sizes))
     lanes = layout.pack(columns)
     assert np.array_equal(np.lexsort(lanes[::-1]), np.lexsort(columns[::-1]))
     unpacked = np.empty_like(columns)

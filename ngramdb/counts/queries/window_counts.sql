@@ -1,7 +1,6 @@
 -- The counts of the highest order in one partition.
--- Input: `rows`, a window of text (or several alike, with their count) as packed keys.
--- A row: one distinct window. Sorted in key order.
-SELECT {keys}, {tally}::BIGINT AS count
+-- Input: `rows`, a window of text each, as the number of its n-gram.
+-- A row: one n-gram, with how often it occurs. Unordered.
+SELECT ngram, count(*) AS count
 FROM rows
-GROUP BY {keys}
-ORDER BY {keys}
+GROUP BY ngram

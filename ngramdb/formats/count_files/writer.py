@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ngramdb.counts.grouping import group_partition
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.partitions import row_bytes
 from ngramdb.counts.parts import Part, Parts, Rows, stored_parts
-from ngramdb.counts.rollup import group_rows
 from ngramdb.counts.shuffle import Partition, Shuffle
 from ngramdb.counts.tables import Ngrams, read_words
 from ngramdb.errors import OptionError
@@ -97,8 +97,8 @@ class CountWriter:
     def _lines(self, orders: Sequence[int], sorter: "_Sorter") -> Iterator[_Lines]:
         width = orders[-1]
         starts = self._parts.plan(partial(sorter.keys, orders))
-        layout = KeyLayout.for_vocabulary(width, len(sorter.ranks) + 1)
-        shuffle = Shuffle(starts, layout, {"count": pa.int64()}, cuts_contexts=True)
+        layout = KeyLayout(width, len(sorter.ranks) + 1)
+        shuffle = Shuffle(starts, layout, values=1, cuts_contexts=True)
         with subfolder(self._scratch) as folder:
             rows = partial(sorter.rows, orders, self._min_stored)
             spills = self._parts.spill(shuffle, rows, folder)
@@ -142,9 +142,8 @@ class _Sorter:
 
     def lines(self, partition: Partition) -> Iterable[_Lines]:
         """A text too large for the task's memory is spelt a piece at a time, as it is read."""
-        layout = partition.shuffle.layout
         with duck.task_connection(self.scratch, self.memory) as db:
-            summed = group_rows(db, "window_counts", partition.read(), layout, tally="sum(count)")
+            summed = group_partition(db, partition)
         kept = summed.where(summed.counts >= self.min_count)
         sizes = sum(map(self.lengths.take, kept.columns), np.zeros(len(kept), np.int64))
         if sizes.sum() <= partition.rows * row_bytes(kept.order) // 3:

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ngramdb.counts.row_order import DIGITS, sort_items
 from ngramdb.models.compact import codebook
 from ngramdb.models.compact.codebook import ADDED, new_tallies
 from ngramdb.models.compact.pages import BACKOFF, HEAD_FIELDS, KEY_SHIFT, SIZE, START
 from ngramdb.models.compact.places import AHEAD, NODE_SHIFT, Places
 from ngramdb.models.interface import ABSENT, LN_10, BackoffModel
-from ngramdb.models.row_order import DIGITS, sort_items
 from ngramdb.runtime.kernels import kernel, pointer, prefetch, stack
 from ngramdb.runtime.workspace import Workspace
 

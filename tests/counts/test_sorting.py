@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ngramdb.models.row_order import sort_rows
+from ngramdb.counts.row_order import sort_rows
 
 
 @pytest.mark.parametrize("rows", [0, 1, 30, 5000])

@@ -1,0 +1,55 @@
+"""Rows in any order to distinct n-grams with their counts.
+
+The rows are sorted first, and SQL counts the n-grams that have several. Most have one, which is
+its own total. Giving DuckDB every row to group and sort takes nearly three times as long.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ngramdb.counts.row_order import sort_rows
+from ngramdb.counts.shuffle import Partition
+from ngramdb.counts.tables import Ngrams
+from ngramdb.runtime import duck
+from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.runtime.kernels import kernel
+
+VALUES = ("count", "continuation_count")
+
+
+def group_partition(db: duck.Connection, partition: Partition) -> Ngrams:
+    columns, values = partition.read()
+    return group_rows(db, "summed_counts" if len(values) else "window_counts", columns, *values)
+
+
+def group_rows(db: duck.Connection, name: str, columns: np.ndarray, *values: np.ndarray) -> Ngrams:
+    """The query `name` gets the VALUES that the rows have. For any other, a row counts as 1."""
+    order, differs = sort_rows(columns)
+    repeats, numbers = np.empty(len(order) + 1, np.int64), np.empty(len(order) + 1, np.uint32)
+    distinct, repeated = _split(order, differs.view(np.uint8), repeats, numbers)
+    firsts, repeats = order[:distinct], repeats[:repeated]
+    arrays = [numbers[:repeated], *(value.take(repeats) for value in values)]
+    rows = pa.Table.from_arrays(list(map(to_arrow, arrays)), ["ngram", *VALUES[: len(values)]])
+    duck.register_stream(db, "rows", rows.to_reader())
+    counted = db.sql(duck.statement(__file__, name)).to_arrow_table(batch_size=2**22)
+    places, *totals = map(to_numpy, counted.columns)
+    counts = [value.take(firsts) for value in values]
+    counts += [np.ones(distinct, np.int64) for _ in totals[len(values) :]]
+    for count, total in zip(counts, totals, strict=True):
+        count[places] = total
+    return Ngrams(columns.take(firsts, axis=1), counts[0], counts[1] if counts[1:] else None)
+
+
+@kernel
+def _split(order: Any, differs: Any, repeats: Any, numbers: Any) -> tuple[int, int]:
+    """Leave each n-gram's first row in `order`, and list the rows of those that have several."""
+    distinct = repeated = 0
+    for i in range(len(order)):
+        row, is_first = order[i], differs[i]
+        order[np.uint64(distinct)] = repeats[np.uint64(repeated)] = row
+        distinct += is_first
+        numbers[np.uint64(repeated)] = distinct - 1
+        repeated += 1 - (is_first & (differs[i + 1] if i + 1 < len(order) else 1))
+    return distinct, repeated
