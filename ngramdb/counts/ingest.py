@@ -154,7 +154,7 @@ def _tokenize(
     sample[np.logical_or.accumulate(sample == EOS)] = BOS
     counts = np.zeros(len(vocabulary), np.int64)
     np.add.at(counts, tokens, 1)
-    markers = count_inner_markers(np.frombuffer(text, np.uint8)) if b">" in text else 0
+    markers = count_inner_markers(np.frombuffer(text, np.uint8)) if b"s>" in text else 0
     lost = tokenizer.name == "spaces" and has_lone_space(block)
     return (
         label,

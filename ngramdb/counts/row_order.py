@@ -1,30 +1,85 @@
 """Sorts the n-grams of one partition.
 
 Each column is sorted only within the runs that the earlier ones leave tied, and most runs soon
-have one row. That is five times as fast as DuckDB's sort, with which an import takes 35% longer.
+have one row. That is four times as fast as DuckDB's sort, which would take half of an ingest.
 """
 
 from typing import Any
 
 import numpy as np
 
-from ngramdb.runtime.kernels import bit_length, inline, kernel, pointer, stack
+from ngramdb.runtime.kernels import Address, bit_length, inline, kernel, pointer, stack
 
 WORD_BITS = 32
-WORD_MASK = 2**WORD_BITS - 1
-INSERTION_ROWS = 24
+FEW_ITEMS = 48
+"""So few are placed by counting the smaller ones, which has no branch to mispredict."""
 DIGIT_BITS = 11
 DIGITS = 2**DIGIT_BITS
 
 
+def sort_rows(columns: np.ndarray, presorted: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The stable order of the rows, and whether each row in it differs from the one before.
+
+    `columns` is contiguous uint32 below 2**31, with a row for each column. The rows are already in
+    the order of the first `presorted`.
+    """
+    rows = ties = columns.shape[1]
+    order, tied = np.arange(rows, dtype=np.uint32), np.arange(rows, dtype=np.uint32)
+    differs = np.zeros(rows + 1, bool)
+    differs[0] = differs[rows] = True
+    for column in columns[:presorted]:
+        differs[1:-1] |= column[1:] != column[:-1]
+    arrays = order, differs, tied, np.empty(rows, np.int64), np.empty(rows, np.int64)
+    for column in columns[presorted:]:
+        ties = _sort_ties(column.ctypes.data, tuple(array.ctypes.data for array in arrays), ties)
+    return order, differs[:rows]
+
+
+@kernel
+def _sort_ties(words: Address, arrays: tuple[Address, ...], candidates: int) -> int:
+    """Sort each run by one more column. `tied` lists the places that may be in a run of several."""
+    column, order = pointer(words, np.uint32), pointer(arrays[0], np.uint32)
+    differs, tied = pointer(arrays[1], np.uint8), pointer(arrays[2], np.uint32)
+    items, spare = pointer(arrays[3], np.int64), pointer(arrays[4], np.int64)
+    places, ties, first, before = stack(DIGITS, np.int64), 0, 0, 0
+    for i in range(candidates):
+        tied[ties] = at = tied[i]
+        ties += 1 - (differs[at] & differs[at + 1])
+    for i in range(ties):
+        row = order[tied[i]]
+        items[i] = np.int64(column[row]) << WORD_BITS | row
+    while first < ties:
+        size = 2
+        while not differs[tied[first] + size]:
+            size += 1
+        sort_items(pointer(arrays[3] + 8 * first, np.int64), spare, size, places)
+        first += size
+    for i in range(ties):
+        order[tied[i]] = items[i]
+        differs[tied[i]] |= items[i] >> WORD_BITS != before
+        before = items[i] >> WORD_BITS
+    return ties
+
+
 @inline
-def _insertion_sort(items: Any, size: int) -> None:
-    for i in range(1, size):
-        item, at = items[i], i
-        while at and items[at - 1] > item:
-            items[at] = items[at - 1]
-            at -= 1
-        items[at] = item
+def sort_items(items: Any, spare: Any, size: int, places: Any) -> None:
+    """By their upper halves. The lower halves must rise. `places` has DIGITS cells."""
+    if size == 2:
+        items[0], items[1] = min(items[0], items[1]), max(items[0], items[1])
+    elif size <= FEW_ITEMS:
+        for i in range(size):
+            spare[i] = items[i]
+        for i in range(size):
+            item, rank = spare[i], 0
+            for j in range(size):
+                rank += spare[j] < item
+            items[rank] = item
+    else:
+        varying = 0
+        for i in range(size):
+            varying |= items[i] ^ items[0]
+        if varying >> WORD_BITS:
+            _radix_sort(items, spare, size, bit_length(varying >> WORD_BITS), places)
 
 
 @inline
@@ -48,48 +103,3 @@ def _radix_sort(items: Any, spare: Any, size: int, bits: int, places: Any) -> No
         items, spare = spare, items
     for i in range(size * (passes % 2)):
         spare[i] = items[i]
-
-
-@inline
-def sort_items(items: Any, spare: Any, size: int, varying: int, places: Any) -> None:
-    """By their upper halves, which differ only in the `varying` bits. `places` has DIGITS cells."""
-    if size <= INSERTION_ROWS:
-        _insertion_sort(items, size)
-    else:
-        _radix_sort(items, spare, size, bit_length(varying), places)
-
-
-@kernel
-def sort_rows(columns: Any) -> tuple[Any, Any]:
-    """The stable order of the rows, and whether each row in it differs from the one before.
-
-    `columns` is contiguous uint32 below 2**31, with a row for each column.
-    """
-    rows = columns.shape[1]
-    order, spare = np.arange(rows), np.empty(rows, np.int64)
-    differs = np.zeros(rows + 1, np.bool_)
-    differs[0] = differs[rows] = True
-    places, scratch = stack(DIGITS, np.int64), pointer(spare.ctypes.data, np.int64)
-    for position in range(len(columns)):
-        column, first = pointer(columns[position].ctypes.data, np.uint32), 0
-        while first < rows:
-            items = pointer(order.ctypes.data + 8 * first, np.int64)
-            flags, size = pointer(differs.ctypes.data + first, np.uint8), 1
-            while not flags[size]:
-                size += 1
-            first += size
-            if size == 1:
-                continue
-            varying, model = 0, np.int64(column[items[0] & WORD_MASK])
-            for i in range(size):
-                row = items[i] & WORD_MASK
-                items[i] = np.int64(column[row]) << WORD_BITS | row
-                varying |= column[row] ^ model
-            if not varying:
-                continue
-            sort_items(items, scratch, size, varying, places)
-            for i in range(1, size):
-                flags[i] = items[i] >> WORD_BITS != items[i - 1] >> WORD_BITS
-    for row in range(rows):
-        spare[row] = order[row] & WORD_MASK
-    return spare, differs[:rows]

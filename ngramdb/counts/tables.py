@@ -73,8 +73,8 @@ def write_table(
         columns["continuation_count"] = to_arrow(ngrams.continuations)
     schema = pa.schema(pa.field(name, array.type, False) for name, array in columns.items())
 
-    repetitive = ["count", "continuation_count", f"w{order - 1}"]
-    encodings = {f"w{i}": "BYTE_STREAM_SPLIT" for i in range(1, order + 1) if i != order - 1}
+    nearest = f"w{order - 1}"
+    encodings = {name: "BYTE_STREAM_SPLIT" for name in columns if name not in (nearest, "word")}
     if order > 2:
         encodings[f"w{order - 2}"] = "DELTA_BINARY_PACKED"
     sink = pa.BufferOutputStream()
@@ -84,7 +84,7 @@ def write_table(
         row_group_size=row_group,
         compression="zstd",
         compression_level=1,
-        use_dictionary=repetitive,
+        use_dictionary=[nearest],
         column_encoding=encodings,
         write_batch_size=2**14 if words is None else 2**8,
         max_rows_per_page=ROW_GROUP,

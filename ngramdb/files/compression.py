@@ -1,13 +1,13 @@
 """The codecs that a file's extension can name."""
 
 import bz2
-import gzip
 import lzma
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
+
+from zlib_ng import gzip_ng_threaded, zlib_ng
 
 from ngramdb.errors import InputError
 
@@ -21,21 +21,22 @@ _PIECE_BYTES = 1 << 20
 
 class Codec(NamedTuple):
     decompressor: Callable[[], Any]
-    writer: Callable[[BinaryIO], Any]
+    writer: Callable[[BinaryIO, int], Any]
+    """It takes a file, and the threads that it may use."""
 
 
 CODECS = {
     ".gz": Codec(
-        lambda: zlib.decompressobj(wbits=31),
-        # Without a name or a time in the header, equal content gives equal files.
-        lambda file: gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0),
+        lambda: zlib_ng.decompressobj(wbits=31),
+        # This level packs as well as gzip's usual one, twice as fast. The header has no time.
+        lambda file, threads: gzip_ng_threaded.open(file, "wb", compresslevel=5, threads=threads),
     ),
-    ".bz2": Codec(bz2.BZ2Decompressor, partial(bz2.BZ2File, mode="wb")),
-    ".xz": Codec(lzma.LZMADecompressor, partial(lzma.LZMAFile, mode="wb")),
+    ".bz2": Codec(bz2.BZ2Decompressor, lambda file, _: bz2.BZ2File(file, "wb")),
+    ".xz": Codec(lzma.LZMADecompressor, lambda file, _: lzma.LZMAFile(file, "wb")),  # noqa: SIM115
     ".zst": Codec(
         # Large corpora are often packed with `zstd --long=31`.
         lambda: zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31}),
-        lambda file: zstd.ZstdFile(
+        lambda file, _: zstd.ZstdFile(
             file, "wb", options={zstd.CompressionParameter.checksum_flag: 1}
         ),
     ),
@@ -63,7 +64,7 @@ def decompress(chunks: Iterator[bytes], codec: Codec, name: str) -> Iterator[byt
                     break
                 # zlib hands back the input that it has not used; the others keep it.
                 data = member.unused_data if member.eof else getattr(member, "unconsumed_tail", b"")
-    except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+    except (OSError, zlib_ng.error, lzma.LZMAError, zstd.ZstdError) as error:
         raise InputError(
             f"{name} is corrupt, or not compressed as its extension says ({error}). "
             "Get a fresh copy, or rename it."

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.runtime.kernels import Address, inline, kernel, pointer
+from ngramdb.runtime.kernels import Address, inline, kernel, leading_zeros, pointer
 from ngramdb.text.special import WordId
 
 KEY_BYTES = 8
@@ -17,6 +17,8 @@ SLOT_BYTES = 16
 LINE_ENDS = 1 << ord("\n") | 1 << ord("\r")
 SEPARATORS = 1 << ord(" ") | 1 << ord("\t") | 1 | LINE_ENDS
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+TOP_BITS, ABOVE_SPACE = np.uint64(0x8080808080808080), np.uint64(0x5F5F5F5F5F5F5F5F)
+"""Adding the second to seven bits sets the top bit of each byte that is above a space."""
 ID_MASK = 2**32 - 1
 ABSENT = -1
 
@@ -39,6 +41,13 @@ def scan_word(text: Any, start: int, limit: int) -> tuple[int, Any]:
     """The end and the key of the word that begins at `start`."""
     end = start
     key = np.uint64(0)
+    if start + KEY_BYTES <= limit:  # most words end within one load, which spares a branch a letter
+        for i in range(KEY_BYTES):
+            key = key << np.uint64(8) | np.uint64(text[np.uint64(start) + np.uint64(i)])
+        low_bytes = ~((key & ~TOP_BITS) + ABOVE_SPACE | key) & TOP_BITS
+        letters = np.int64(leading_zeros(low_bytes)) >> 3
+        half = np.uint64(4 * (KEY_BYTES - letters))
+        end, key = start + letters, key >> half >> half
     while end < limit and not is_separator(text[end]):
         key = key << np.uint64(8) | np.uint64(text[end])
         end += 1

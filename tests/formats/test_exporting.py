@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ngramdb.errors import OptionError
-from ngramdb.formats.arpa.lines import COPY_BYTES, format_lines
+from ngramdb.formats.arpa.lines import COPY_BYTES, Decimals, format_lines
 from tests.arpa import exported, log10_prob, read_arpa
 from tests.reference import SAM, Reference, options_for, random_lines
 
@@ -10,8 +10,10 @@ from tests.reference import SAM, Reference, options_for, random_lines
 def formatted(values):
     values = np.array(values, np.float32)
     words, letters = np.zeros((len(values), 1), np.uint32), b"a" + bytes(COPY_BYTES)
-    text = format_lines(words, values, values, np.arange(2), np.frombuffer(letters, np.uint8))
-    return [line.split("\t")[2] for line in text.tobytes().decode().splitlines()]
+    numbers, text = Decimals.of(values), np.empty(64 * len(values) + 200, np.uint8)
+    spelling = np.arange(2), np.frombuffer(letters, np.uint8)
+    _, size = format_lines(words, numbers, numbers, *spelling, text)
+    return [line.split("\t")[2] for line in text[:size].tobytes().decode().splitlines()]
 
 
 def test_numbers_are_short():

@@ -1,6 +1,6 @@
-"""The kernel that turns n-grams into the lines of an ARPA file."""
+"""The kernels that turn n-grams into the lines of an ARPA file."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,28 @@ LOG_ZERO = -99.0
 """How ARPA files write the logarithm of zero."""
 COPY_BYTES = 16
 """Words are copied this much at a time, so their letters need as much padding."""
-NUMBER_BYTES = 32
-SMALLEST, LARGEST = 1e-14, 1e6
+SPARE_BYTES = 128
+"""For the numbers of a line, and for what is written past the end of a word."""
+LEAST_EXPONENT, MOST_EXPONENT = -14, 6
+SMALLEST, LARGEST = 10.0**LEAST_EXPONENT, 10.0**MOST_EXPONENT
 POWERS = 10.0 ** np.arange(23)
 """Those that a float64 holds exactly."""
 ZEROS = int.from_bytes(b"00000000", "little")
+
+
+class Decimals(NamedTuple):
+    """Numbers in the fewest digits that give each float32 back."""
+
+    heads: np.ndarray
+    """The digits before the point << 16 | whether it is negative << 8 | the first digit."""
+    tails: np.ndarray
+    """The other eight digits."""
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Decimals":
+        decimals = cls(np.empty(len(values), np.int32), np.empty(len(values), np.int64))
+        _find_digits(values, *decimals)
+        return decimals
 
 
 @inline
@@ -29,35 +46,37 @@ def _eight_digits(number: int) -> Any:
     return high | (twos - high * 10) << 8
 
 
+@kernel
+def _find_digits(values: Any, heads: Any, tails: Any) -> None:
+    """It has no branch and no table, so that it works on several numbers at once."""
+    for i in range(len(values)):
+        given = abs(np.float64(values[i]))
+        size = (given if given >= SMALLEST else 1.0) if given < LARGEST else -LOG_ZERO
+        whole, scale = MOST_EXPONENT, 10.0 ** (7 - MOST_EXPONENT)
+        for step, power in ((16, 1e16), (8, 1e8), (4, 1e4), (2, 1e2), (1, 1e1)):
+            fits = size * (scale * power) < 1e7
+            whole, scale = whole - step * fits, scale * power if fits else scale
+        seven, eight = np.rint(size * scale), np.rint(size * (10 * scale))
+        nine = np.rint(size * (100 * scale))
+        nine = 10 * eight if np.float32(eight / (10 * scale)) == size else nine
+        nine = 100 * seven if np.float32(seven / scale) == size else nine
+        whole, nine = whole + (nine == 1e9), 1e8 if nine == 1e9 else nine
+        first = np.floor(nine / 1e8)
+        tails[i] = _eight_digits(np.int64(np.int32(nine - first * 1e8)))
+        head = whole << 16 | (values[i] < 0) << 8 | np.int32(first)
+        heads[i] = 1 << 16 if given < SMALLEST else head
+
+
 @inline
-def _put_number(at: Address, value: float) -> Address:
-    """Write the fewest digits that give the float32 back, and return the next address."""
-    size = float(abs(np.float64(value)))
-    if size < SMALLEST:
-        pointer(at, np.uint8)[0] = ZERO
-        return at + 1
-    size = size if size < LARGEST else -LOG_ZERO
+def _put_number(at: Address, head: int, tail: int) -> Address:
+    """Returns the next address."""
     pointer(at, np.uint8)[0] = MINUS
-    at += value < 0
-    whole = (size >= 1) + (size >= 0.1) + (size >= 0.01) - 2  # digits before the point
-    while size >= 10 and size >= POWERS[whole]:
-        whole += 1
-    while size < 0.001 and size * POWERS[1 - whole] < 1:
-        whole -= 1
-    seven, eight = np.rint(size * POWERS[7 - whole]), np.rint(size * POWERS[8 - whole])
-    nine = np.rint(size * POWERS[9 - whole])
-    nine = 10 * eight if np.float32(eight / POWERS[8 - whole]) == size else nine
-    nine = 100 * seven if np.float32(seven / POWERS[7 - whole]) == size else nine
-    digits = int(nine)
-    if digits == 10**9:
-        digits, whole = 10**8, whole + 1
-    first = digits // 10**8
-    rest = _eight_digits(digits - first * 10**8)
-    count = 9 - (leading_zeros(rest) >> 3)
+    at += head >> 8 & 1
+    whole, first, count = head >> 16, head & 15, 9 - (leading_zeros(tail) >> 3)
     text, start = pointer(at, np.uint8), 2 - min(whole, 1)
     pointer(at, np.int64)[0] = pointer(at, np.int64)[1] = ZEROS
     text[start] = ZERO + first
-    pointer(at + start + 1, np.int64)[0] = ZEROS + rest
+    pointer(at + start + 1, np.int64)[0] = ZEROS + tail
     text[0] = ZERO + first * (whole > 0)
     for i in range(1, whole):
         text[i] = text[i + 1]
@@ -66,21 +85,26 @@ def _put_number(at: Address, value: float) -> Address:
 
 
 @kernel
-def format_lines(words: Any, log_probs: Any, log_backoffs: Any, ends: Any, letters: Any) -> Any:
-    """The text of some n-grams. `log_backoffs` is empty where lines have none."""
+def format_lines(
+    words: Any, log_probs: Decimals, log_backoffs: Decimals, ends: Any, letters: Any, text: Any
+) -> tuple[int, int]:
+    """Write as many n-grams as fit, and return their number and their bytes.
+
+    `log_backoffs` is empty where lines have none.
+    """
     rows, order = words.shape
-    size = rows * (2 * NUMBER_BYTES + order) + COPY_BYTES
-    for word in words.ravel():
-        size += ends[word + np.uint32(1)] - ends[word]
-    text = np.empty(size, np.uint8)
     at = first = np.int64(text.ctypes.data)
+    limit = first + len(text) - SPARE_BYTES
     source, bounds = np.int64(letters.ctypes.data), pointer(ends.ctypes.data, np.int64)
     for row in range(rows):
-        at = _put_number(at, min(log_probs[row], np.float32(0)))
+        line = at
+        at = _put_number(at, log_probs.heads[row], log_probs.tails[row])
         for position in range(order):
-            pointer(at, np.uint8)[0] = SPACE if position else TAB
             word = np.int64(words[row, position])
             start, length, done = source + bounds[word], bounds[word + 1] - bounds[word], 0
+            if at + length >= limit:
+                return row, line - first
+            pointer(at, np.uint8)[0] = SPACE if position else TAB
             while True:
                 piece, target = pointer(start + done, np.int64), pointer(at + 1 + done, np.int64)
                 target[0], target[1] = piece[0], piece[1]
@@ -88,9 +112,9 @@ def format_lines(words: Any, log_probs: Any, log_backoffs: Any, ends: Any, lette
                 if done >= length:
                     break
             at += 1 + length
-        if len(log_backoffs):
+        if len(log_backoffs.heads):
             pointer(at, np.uint8)[0] = TAB
-            at = _put_number(at + 1, log_backoffs[row])
+            at = _put_number(at + 1, log_backoffs.heads[row], log_backoffs.tails[row])
         pointer(at, np.uint8)[0] = LF
         at += 1
-    return text[: at - first]
+    return rows, at - first

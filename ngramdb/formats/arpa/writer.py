@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ngramdb.errors import OptionError, log
-from ngramdb.formats.arpa.lines import COPY_BYTES, format_lines
+from ngramdb.formats.arpa.lines import COPY_BYTES, SPARE_BYTES, Decimals, format_lines
 from ngramdb.models.text_model import TextModel
 from ngramdb.models.words import Words
 from ngramdb.runtime.arrays import to_arrow
@@ -19,8 +19,7 @@ from ngramdb.text.special import OTHER_UNK, SPECIAL_WORDS, UNK
 
 TASK_ROWS = 2**15
 """Few enough that a task's text is still in the cache when it is written."""
-ROW_BYTES = 256
-TASK_BYTES = ROW_BYTES * TASK_ROWS
+TASK_BYTES = 120 * TASK_ROWS
 
 Ngrams = tuple[np.ndarray, np.ndarray]
 """Their words and their log10 probabilities."""
@@ -45,13 +44,17 @@ def arpa_spellings(words: Words, unk: str | None) -> pa.Array:
 
 def write_arpa(model: TextModel, spellings: pa.Array, file: BinaryIO, is_sorted: bool) -> None:
     layout, (letters, ends) = model.listing, buffers.unpack(spellings)
-    letters, lengths = np.pad(letters, (0, COPY_BYTES)), np.diff(ends)
+    letters = np.pad(letters, (0, COPY_BYTES))
+    room = TASK_BYTES + layout.order * (int(np.diff(ends).max()) + 1) + SPARE_BYTES
 
-    def lines(ngrams: Ngrams) -> tuple[int, np.ndarray]:
+    def lines(ngrams: Ngrams) -> tuple[np.ndarray, int, Ngrams]:
+        """Their text, how many it holds, and the rest, if long words leave no room for all."""
         words, log_probs = ngrams
         has_backoffs = words.shape[1] < max(layout.order, 2)
         log_backoffs = layout.log_backoffs(words if has_backoffs else words[:0])
-        return len(words), format_lines(words, log_probs, log_backoffs, ends, letters)
+        numbers = Decimals.of(np.minimum(log_probs, 0)), Decimals.of(log_backoffs)
+        rows, size = format_lines(words, *numbers, ends, letters, text := np.empty(room, np.uint8))
+        return text[:size], rows, (words[rows:], log_probs[rows:])
 
     counts = "".join(f"ngram {n}={count}\n" for n, count in enumerate(model.ngrams, 1))
     file.write(f"\\data\\\n{counts}".encode())
@@ -60,26 +63,17 @@ def write_arpa(model: TextModel, spellings: pa.Array, file: BinaryIO, is_sorted:
         for order in range(1, layout.order + 1):
             file.write(f"\n\\{order}-grams:\n".encode())
             tasks = (_in_order_of_ids if is_sorted else _as_stored)(model, order)
-            if order * lengths.max() > 2 * ROW_BYTES:
-                tasks = _small(tasks, lengths)
-            for size, text in model.resources.map(lines, tasks, cost=lambda _: TASK_BYTES):
+            for text, rows, rest in model.resources.map(lines, tasks, cost=lambda _: room):
+                report(done := done + rows + len(rest[0]))
                 file.write(text.data)
-                report(done := done + size)
+                while len(rest[0]):
+                    text, _, rest = lines(rest)
+                    file.write(text.data)
     file.write(b"\n\\end\\\n")
 
 
 def _renamed(spellings: pa.Array, word: int, name: str) -> pa.Array:
     return pa.concat_arrays([spellings[:word], buffers.from_words([name]), spellings[word + 1 :]])
-
-
-def _small(tasks: Iterator[Ngrams], lengths: np.ndarray) -> Iterator[Ngrams]:
-    """Cuts those whose words are long."""
-    for words, log_probs in tasks:
-        if (sizes := lengths.take(words)).sum() <= TASK_BYTES:
-            yield words, log_probs
-            continue
-        for start, end in buffers.spans(buffers.offsets_of(sizes.sum(axis=1)), TASK_BYTES):
-            yield words[start:end], log_probs[start:end]
 
 
 def _as_stored(model: TextModel, order: int) -> Iterator[Ngrams]:

@@ -144,12 +144,11 @@ def _enter_cells(
     items, spare = pointer(buffer.ctypes.data, np.int64), pointer(buffer[1].ctypes.data, np.int64)
     digits = stack(DIGITS, np.int64)
     for run in range(len(nodes)):
-        first, size, varying = starts[run], starts[run + 1] - starts[run], 0
+        first, size = starts[run], starts[run + 1] - starts[run]
         for i in range(size):
-            key = keys[np.uint64(first + i)]
-            items[i], varying = np.int64(key) << KEY_SHIFT | first + i, varying | key
+            items[i] = np.int64(keys[np.uint64(first + i)]) << KEY_SHIFT | first + i
         if size > 1:
-            sort_items(items, spare, size, varying, digits)
+            sort_items(items, spare, size, digits)
         for place in range(size):
             row = np.uint32(buffer[0, np.uint64(place)])
             is_added = adds and not np.isnan(log_added[row])
