@@ -61,24 +61,22 @@ class TrainingCounts:
         return int(np.count_nonzero(kept)) + len(self.unseen or ()) + 2
 
     def counts_of_counts(self, order: int, adjusted: bool) -> list[int]:
+        """How many n-grams have each count from 0 to TALLIED_COUNTS."""
         paths = table_paths(self.tables.root, self.tables.segment, order)
-        shares = self.resources.workers
-        memory = self.resources.task_memory // shares
-        tally = partial(_tally, order, adjusted, self.scratch, memory)
-        tasks = [paths[at::shares] for at in range(min(shares, len(paths)))]
-        return list(map(sum, zip(*self.resources.map(tally, tasks), strict=True)))
+        tallies = self.resources.map_many(partial(_tally, order, adjusted), paths)
+        return list(map(sum, zip(*tallies, strict=True)))
 
 
-def _tally(order: int, adjusted: bool, scratch: Path, memory: int, paths: list[Path]) -> list[int]:
-    scan = duck.parquet_scan(paths)
+def _tally(order: int, adjusted: bool, path: Path) -> list[int]:
+    scan = duck.parquet_scan([path])
     query = duck.statement(
         tables.__file__,
         "counts_of_counts",
-        ngrams=f"{scan} WHERE w1 != {BOS}" if order == 1 else scan,
+        ngrams=f"(FROM {scan} WHERE w1 != {BOS})" if order == 1 else scan,
         counted="continuation_count" if adjusted else "count",
         most=TALLIED_COUNTS + 1,
     )
-    with duck.task_connection(scratch, memory) as db:
+    with duck.small_connection() as db:
         found = dict(db.sql(query).fetchall())
     return [found.get(count, 0) for count in range(TALLIED_COUNTS + 1)]
 

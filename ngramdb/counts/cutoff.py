@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.counts.grouping import VALUES, group_partition
+from ngramdb.counts.grouping import VALUES, count_rows
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.partitions import is_shared, row_bytes
 from ngramdb.counts.parts import Part, Parts, Rows
@@ -19,7 +19,6 @@ from ngramdb.counts.rollup import Destination, Written
 from ngramdb.counts.runs import find_runs
 from ngramdb.counts.shuffle import Partition, Shuffle, Spill
 from ngramdb.counts.tables import Ngrams
-from ngramdb.runtime import duck
 from ngramdb.runtime.open_files import subfolder
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import Key, Segment
@@ -59,8 +58,7 @@ def sum_orders(
     suffixes: list[Spill] = []
     is_used = np.zeros(len(words), bool)
     for order in range(destination.order, 0, -1):
-        memory = resources.task_memory
-        step = _Step(order, destination, memory, min_count, with_cut_mass, with_implied)
+        step = _Step(order, destination, min_count, with_cut_mass, with_implied)
         shuffle = shuffle_of(order)
         with subfolder(destination.scratch) as folder:
             found = shuffle.gather([*given.spill(shuffle, step.rows, folder), *suffixes])
@@ -88,7 +86,6 @@ class _Step:
 
     order: int
     destination: Destination
-    memory: int
     min_count: int
     with_cut_mass: bool
     with_implied: bool
@@ -108,8 +105,7 @@ class _Step:
         return task[0].rows * row_bytes(self.order)
 
     def sum(self, partition: Partition) -> Ngrams:
-        with duck.task_connection(self.destination.scratch, self.memory) as db:
-            ngrams = group_partition(db, partition)
+        ngrams = count_rows(partition)
         if self.with_implied and ngrams.continuations is not None:
             return replace(ngrams, counts=np.maximum(ngrams.counts, ngrams.continuations))
         return ngrams

@@ -19,21 +19,30 @@ from ngramdb.runtime.kernels import kernel
 VALUES = ("count", "continuation_count")
 
 
-def group_partition(db: duck.Connection, partition: Partition) -> Ngrams:
+def count_rows(partition: Partition) -> Ngrams:
     columns, values = partition.read()
-    return group_rows(db, "summed_counts" if len(values) else "window_counts", columns, *values)
+    return _grouped("summed_counts" if len(values) else "window_counts", columns, values)
 
 
-def group_rows(db: duck.Connection, name: str, columns: np.ndarray, *values: np.ndarray) -> Ngrams:
+def count_suffixes(ngrams: Ngrams) -> Ngrams:
+    """The next lower order. It overwrites the n-grams' first words."""
+    ngrams.columns[-2] = ngrams.columns[-1]
+    return _grouped("suffix_counts", ngrams.columns[:-1], [ngrams.counts], ngrams.order - 2)
+
+
+def _grouped(
+    name: str, columns: np.ndarray, values: np.ndarray | list[np.ndarray], presorted: int = 0
+) -> Ngrams:
     """The query `name` gets the VALUES that the rows have. For any other, a row counts as 1."""
-    order, differs = sort_rows(columns)
-    repeats, numbers = np.empty(len(order) + 1, np.int64), np.empty(len(order) + 1, np.uint32)
-    distinct, repeated = _split(order, differs.view(np.uint8), repeats, numbers)
-    firsts, repeats = order[:distinct], repeats[:repeated]
-    arrays = [numbers[:repeated], *(value.take(repeats) for value in values)]
+    order, differs = sort_rows(columns, presorted)
+    firsts, repeats = np.empty(len(order) + 1, np.int64), np.empty(len(order) + 1, np.int64)
+    distinct, repeated = _split(order, differs.view(np.uint8), firsts, repeats)
+    firsts, repeats = firsts[:distinct], repeats[:repeated]
+    arrays = [order[:repeated], *(value.take(repeats) for value in values)]
     rows = pa.Table.from_arrays(list(map(to_arrow, arrays)), ["ngram", *VALUES[: len(values)]])
-    duck.register_stream(db, "rows", rows.to_reader())
-    counted = db.sql(duck.statement(__file__, name)).to_arrow_table(batch_size=2**22)
+    with duck.small_connection() as db:
+        duck.register_stream(db, "rows", rows.to_reader())
+        counted = db.sql(duck.statement(__file__, name)).to_arrow_table(batch_size=2**22)
     places, *totals = map(to_numpy, counted.columns)
     counts = [value.take(firsts) for value in values]
     counts += [np.ones(distinct, np.int64) for _ in totals[len(values) :]]
@@ -43,13 +52,15 @@ def group_rows(db: duck.Connection, name: str, columns: np.ndarray, *values: np.
 
 
 @kernel
-def _split(order: Any, differs: Any, repeats: Any, numbers: Any) -> tuple[int, int]:
-    """Leave each n-gram's first row in `order`, and list the rows of those that have several."""
+def _split(order: Any, differs: Any, firsts: Any, repeats: Any) -> tuple[int, int]:
+    """List each n-gram's first row, and all the rows of those that have several.
+
+    The numbers of the latter's n-grams overwrite `order`.
+    """
     distinct = repeated = 0
     for i in range(len(order)):
-        row, is_first = order[i], differs[i]
-        order[np.uint64(distinct)] = repeats[np.uint64(repeated)] = row
-        distinct += is_first
-        numbers[np.uint64(repeated)] = distinct - 1
-        repeated += 1 - (is_first & (differs[i + 1] if i + 1 < len(order) else 1))
+        firsts[np.uint64(distinct)] = repeats[np.uint64(repeated)] = order[i]
+        distinct += differs[i]
+        order[np.uint64(repeated)] = distinct - 1
+        repeated += 1 - (differs[i] & (differs[i + 1] if i + 1 < len(order) else 1))
     return distinct, repeated

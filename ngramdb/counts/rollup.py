@@ -5,14 +5,13 @@ is too short. Dropping the first word and grouping gives each lower order in tur
 """
 
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
-from ngramdb.counts.grouping import group_partition, group_rows
+from ngramdb.counts.grouping import count_rows, count_suffixes
 from ngramdb.counts.layout import table_name
 from ngramdb.counts.partitions import Step, groups, rounds, row_bytes
 from ngramdb.counts.shuffle import Partition
@@ -123,17 +122,14 @@ class _Counter:
 
     def count(self, task: tuple[Step, Partition]) -> Written:
         step, partition = task
-        with duck.task_connection(self.destination.scratch, self.memory) as db:
-            return self._roll(db, step, lambda: group_partition(db, partition))
+        return self._roll(step, count_rows(partition))
 
     def join(self, step: Step) -> Written:
         order = step.orders.start
         shares = duck.parquet_scan(self._share_path(order, part) for part in step.parts)
         query = duck.statement(__file__, "joined_shares", shares=shares, last=f"w{order}")
         with duck.task_connection(self.destination.scratch, self.memory) as db:
-            return self._roll(
-                db, step, lambda: Ngrams.from_arrow(db.sql(query).to_arrow_table(), order)
-            )
+            return self._roll(step, Ngrams.from_arrow(db.sql(query).to_arrow_table(), order))
 
     def unigrams(self, owners: list[range]) -> Ngrams:
         bigrams = duck.parquet_scan(self.destination.path(2, group.start) for group in owners)
@@ -141,22 +137,18 @@ class _Counter:
         with duck.task_connection(self.destination.scratch, self.memory) as db:
             return Ngrams.from_arrow(db.sql(query).to_arrow_table(), 1)
 
-    def _roll(self, db: duck.Connection, step: Step, longest: Callable[[], Ngrams]) -> Written:
+    def _roll(self, step: Step, ngrams: Ngrams) -> Written:
         """Write the step's orders, and its share of the next."""
-        ngrams, number, written = longest(), step.partitions.start, Written()
+        number, written = step.partitions.start, Written()
         for order in step.orders:
             if order == 2:
                 return written | self.destination.write(ngrams, number)
             written |= self.destination.write(ngrams.where(ngrams.word(2) != BOS), number)
-            ngrams = _suffixes(db, ngrams)
+            ngrams = count_suffixes(ngrams)
+            assert ngrams.continuations is not None
+            ngrams.continuations[ngrams.word(1) == BOS] = 0  # what stands before it is only filling
         write_table(self._share_path(ngrams.order, number), ngrams)
         return written
 
     def _share_path(self, order: int, number: int) -> Path:
         return self.destination.scratch / f"share-{order}-{number}.parquet"
-
-
-def _suffixes(db: duck.Connection, ngrams: Ngrams) -> Ngrams:
-    suffixes = group_rows(db, "suffix_counts", np.delete(ngrams.columns, -2, axis=0), ngrams.counts)
-    # What stands before <s> is only filling.
-    return replace(suffixes, continuations=suffixes.continuations * (suffixes.word(1) != BOS))

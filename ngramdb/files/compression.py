@@ -4,7 +4,6 @@ import bz2
 import lzma
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
 from zlib_ng import gzip_ng_threaded, zlib_ng
@@ -64,7 +63,7 @@ def decompress(chunks: Iterator[bytes], codec: Codec, name: str) -> Iterator[byt
                     break
                 # zlib hands back the input that it has not used; the others keep it.
                 data = member.unused_data if member.eof else getattr(member, "unconsumed_tail", b"")
-    except (OSError, zlib_ng.error, lzma.LZMAError, zstd.ZstdError) as error:
+    except (OSError, zlib_ng.error, lzma.LZMAError, zstd.ZstdError) as error:  # type: ignore[misc]
         raise InputError(
             f"{name} is corrupt, or not compressed as its extension says ({error}). "
             "Get a fresh copy, or rename it."

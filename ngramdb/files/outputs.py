@@ -28,7 +28,7 @@ def check_output(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
 
 
 @contextmanager
-def open_output(path: AnyPath, compress: bool = True, threads: int = 1) -> Iterator[BinaryIO]:
+def open_output(path: AnyPath, threads: int = 1) -> Iterator[BinaryIO]:
     """A binary file that compresses by extension, and appears only once it is complete."""
     path = user_path(path)
     if path == STANDARD_STREAM:
@@ -46,7 +46,7 @@ def open_output(path: AnyPath, compress: bool = True, threads: int = 1) -> Itera
                 f"Cannot write {path}: {error.strerror}. Check its folder and permissions."
             ) from None
         codec = CODECS.get(path.suffix.lower())
-        yield stack.enter_context(codec.writer(file, threads)) if codec and compress else file
+        yield stack.enter_context(codec.writer(file, threads)) if codec else file
 
 
 @contextmanager

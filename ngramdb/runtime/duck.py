@@ -23,12 +23,12 @@ LEAST_MEMORY = 128 * 10**6
 OUT_OF_MEMORY = "A query ran out of memory. Raise `--memory`, or lower `--threads`."
 
 
-def connect(threads: int, memory: int, spill_folder: Path) -> Connection:
+def connect(threads: int, memory: int, spill_folder: Path | None) -> Connection:
     """An in-memory database. It makes `spill_folder` only if it needs it, and removes it."""
     config: dict[str, Any] = {
         "threads": min(threads, os.cpu_count() or 1),  # it starts them all at once
         "memory_limit": f"{min(max(memory, LEAST_MEMORY), sys.maxsize // 2)}B",
-        "temp_directory": str(spill_folder),
+        "temp_directory": str(spill_folder or ""),
         "autoinstall_known_extensions": False,
     }
     connection = forks.after_fork(duckdb.connect(config=config), forks.abandon)
@@ -84,6 +84,23 @@ def task_connection(scratch: Path, memory: int, threads: int = 1) -> Iterator[Co
         raise OptionError(OUT_OF_MEMORY) from error
     except duckdb.IOException as error:
         raise OSError(str(error)) from error
+
+
+@contextmanager
+def small_connection() -> Iterator[Connection]:
+    """For a query that takes less memory than its input. To start a database takes 13 ms."""
+    with interruptible(), _small_database().cursor() as connection:
+        yield connection
+
+
+@cache
+def _small_database() -> Connection:
+    database = connect(1, sys.maxsize, None)
+    database.execute("SET GLOBAL enable_external_file_cache = false")
+    return database
+
+
+forks.after_fork(_small_database, lambda made: made.cache_clear())
 
 
 def register_stream(connection: Connection, name: str, rows: Any) -> None:

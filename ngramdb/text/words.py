@@ -45,7 +45,7 @@ def scan_word(text: Any, start: int, limit: int) -> tuple[int, Any]:
         for i in range(KEY_BYTES):
             key = key << np.uint64(8) | np.uint64(text[np.uint64(start) + np.uint64(i)])
         low_bytes = ~((key & ~TOP_BITS) + ABOVE_SPACE | key) & TOP_BITS
-        letters = np.int64(leading_zeros(low_bytes)) >> 3
+        letters = int(np.int64(leading_zeros(low_bytes))) >> 3
         half = np.uint64(4 * (KEY_BYTES - letters))
         end, key = start + letters, key >> half >> half
     while end < limit and not is_separator(text[end]):

@@ -1,6 +1,5 @@
 """A job's rows written to a file: as JSON Lines or Parquet, or in the format of their input."""
 
-import gzip
 from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
@@ -23,7 +22,6 @@ from ngramdb.files.writers import csv_writer, parquet_writer
 from ngramdb.text import buffers
 
 WITHOUT_COLUMNS = ("text", *COPIED_FORMATS)
-_GZIP_LEVEL = 6
 
 
 def write(job: ScoringJob, path: Path) -> None:
@@ -68,18 +66,12 @@ def require_room(readers: list[Reader], selection: Selection, per_token: bool) -
 
 
 def _write_lines(job: ScoringJob, path: Path, form: Callable[[pa.Table], Iterable[Any]]) -> None:
-    """Gzip is slower than scoring, so each batch becomes a member of its own, on all cores."""
-
-    def members(batch: pa.Table) -> Iterable[bytes]:
-        return [gzip.compress(piece, _GZIP_LEVEL, mtime=0) for piece in form(batch)]
-
-    is_gzip = path.suffix.lower() == ".gz"
-    with open_output(path, compress=not is_gzip) as file:
-        file.writelines(chain.from_iterable(job.run(members if is_gzip else form)))
+    with open_output(path, threads=job.resources.workers) as file:
+        file.writelines(chain.from_iterable(job.run(form)))
 
 
 def _write_array(job: ScoringJob, path: Path) -> None:
-    with open_output(path) as file:
+    with open_output(path, threads=job.resources.workers) as file:
         file.write(b"[")
         gap = b"\n"
         for piece in map(bytes, filter(len, chain.from_iterable(job.run(rows.in_json_pieces)))):
@@ -99,7 +91,7 @@ def _write_parquet(job: ScoringJob, path: Path) -> None:
 
 
 def _write_delimited(job: ScoringJob, path: Path, delimiter: str, header: bool) -> None:
-    with open_output(path) as file:
+    with open_output(path, threads=job.resources.workers) as file:
         batches = job.batches(same_columns=True)
         first = next(batches)
         if job.records:

@@ -93,7 +93,7 @@ def format_lines(
     `log_backoffs` is empty where lines have none.
     """
     rows, order = words.shape
-    at = first = np.int64(text.ctypes.data)
+    at = first = int(np.int64(text.ctypes.data))
     limit = first + len(text) - SPARE_BYTES
     source, bounds = np.int64(letters.ctypes.data), pointer(ends.ctypes.data, np.int64)
     for row in range(rows):

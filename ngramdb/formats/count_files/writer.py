@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngramdb.counts.grouping import group_partition
+from ngramdb.counts.grouping import count_rows
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.partitions import row_bytes
 from ngramdb.counts.parts import Part, Parts, Rows, stored_parts
@@ -19,7 +19,6 @@ from ngramdb.counts.shuffle import Partition, Shuffle
 from ngramdb.counts.tables import Ngrams, read_words
 from ngramdb.errors import OptionError
 from ngramdb.formats.count_files.lines import CAPITAL_WORDS, format_lines
-from ngramdb.runtime import duck
 from ngramdb.runtime.open_files import subfolder
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import Segment
@@ -91,8 +90,7 @@ class CountWriter:
         ranks = np.empty(len(words), np.uint32)
         ranks[by_spelling] = np.arange(1, len(words) + 1)
         letters, ends = buffers.unpack(buffers.take(words, np.append(-1, by_spelling)))
-        memory = self._resources.task_memory
-        return _Sorter(ranks, letters, ends, self._min_count, compresses, self._scratch, memory)
+        return _Sorter(ranks, letters, ends, self._min_count, compresses)
 
     def _lines(self, orders: Sequence[int], sorter: "_Sorter") -> Iterator[_Lines]:
         width = orders[-1]
@@ -117,8 +115,6 @@ class _Sorter:
     ends: np.ndarray
     min_count: int
     compresses: bool
-    scratch: Path
-    memory: int
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -142,8 +138,7 @@ class _Sorter:
 
     def lines(self, partition: Partition) -> Iterable[_Lines]:
         """A text too large for the task's memory is spelt a piece at a time, as it is read."""
-        with duck.task_connection(self.scratch, self.memory) as db:
-            summed = group_partition(db, partition)
+        summed = count_rows(partition)
         kept = summed.where(summed.counts >= self.min_count)
         sizes = sum(map(self.lengths.take, kept.columns), np.zeros(len(kept), np.int64))
         if sizes.sum() <= partition.rows * row_bytes(kept.order) // 3:
