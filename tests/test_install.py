@@ -35,14 +35,13 @@ def test_the_built_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
 
 def test_the_pyctcdecode_recipe_as_it_is_written(make_store, tmp_path):
     pytest.importorskip("pyctcdecode", reason="it installs packages, so it runs only with --peers")
-    recipe = (ROOT / "docs/migrating.md").read_text("utf-8").partition("## pyctcdecode")[2]
+    recipe = (ROOT / "docs/speech.md").read_text("utf-8").partition("## pyctcdecode")[2]
     commands, program = re.findall(r"```\w+\n(.*?)```", recipe, re.S)[:2]
     venv.create(tmp_path / "venv", with_pip=True)
     python = [tmp_path / "venv/bin/python", "-I"]
-    for command in commands.splitlines():
-        arguments = [ROOT if word == "ngramdb" else word for word in command.split()]
+    for arguments in [["pip", "install", ROOT], *map(str.split, commands.splitlines())]:
         subprocess.run([*python, "-m", *arguments, "--no-compile", "--quiet"], check=True)
-    make_store(["red fox", "red hen"]).export(tmp_path / "lm.bin")
+    make_store(["red fox", "red hen"]).export(tmp_path / "small.bin")
     program += """
 import numpy
 decoder = type(decoder).load_from_dir("decoder")

@@ -1,4 +1,4 @@
-"""Where a segment keeps its count tables. docs/storage.md describes their columns."""
+"""Where a segment keeps its count tables. docs/sql.md describes their columns."""
 
 from pathlib import Path
 

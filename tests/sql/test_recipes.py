@@ -8,7 +8,8 @@ import pytest
 from tests.reference import random_lines
 from tests.scanning import write_records
 
-PAGE = (Path(__file__).parents[2] / "docs" / "sql-recipes.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "sql.md").read_text(encoding="utf-8")
+PAGE = PAGE.partition("## Recipes")[2].partition("\n## ")[0]
 RECIPES = dict(re.findall(r"(?s)## ([^\n]+).*?```sql\n(.*?)```", PAGE))
 
 
@@ -17,6 +18,7 @@ def store(make_store, tmp_path):
     lines = [line.replace("w0", "the").replace("w1 ", "of ") for line in random_lines(1)]
     with make_store(lines, keep_text=True) as store:
         speech = {"text": "it was the end of the day", "year": 1900, "party": "Whig"}
+        speech |= dict.fromkeys(["document", "position", "left", "match", "phrase"], "a field")
         store.ingest(write_records(tmp_path / "a.jsonl", [speech]), source="other")
         store.train("kn2", order=2, smoothing="kneser-ney")
         yield store
