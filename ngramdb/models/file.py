@@ -36,6 +36,8 @@ FORMAT_VERSION = 3
 HEADER_BYTES = ALIGNMENT = 64
 FIELD_BYTES = 8
 DESCRIBED = ("name", "smoothing", "ngrams", "tokenizer", "parameters")
+NESTED = ("kneser-ney", "modified-kneser-ney")
+"""They take only whole counts, and their pruning keeps what longer n-grams need."""
 LAYOUTS: dict[str, Callable[[np.ndarray], LanguageModel]] = {
     "trie": Trie,
     "compact": CompactModel,
@@ -111,6 +113,7 @@ class ModelFile:
             raise InputError(f"{path} has a newer layout. Upgrade ngramdb to open it.")
         self.body = np.frombuffer(content, np.uint8, end)
         self.layout = LAYOUTS[self.kind](self.body)
+        self.layout.is_nested = self.record.smoothing in NESTED
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.path.exists():

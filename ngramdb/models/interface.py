@@ -29,6 +29,8 @@ class LanguageModel(ABC):
     words: Words
     remembers = False
     """Whether all of a document so far can bear on a word, and not only its sentence's last few."""
+    is_nested = False
+    """Whether the context and the suffix of each n-gram are known to be n-grams too."""
 
     @abstractmethod
     def score(self, stream: Stream) -> tuple[np.ndarray, np.ndarray]:

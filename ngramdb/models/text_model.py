@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 Context = str | Sequence[str]
 """Text, or its tokens. It is taken as given: write `<s>` for the start of a sentence."""
-TASK_BYTES = 2**18
+TASK_BYTES = 2**17
 SCORING_BYTES = 8
 """Peak memory for each byte of text."""
 

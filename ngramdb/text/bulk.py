@@ -15,7 +15,7 @@ from ngramdb.text import buffers, rules
 
 _MARKER = re.compile(b"<(?:/?[sS]|UNK)>")  # lower case would turn <S> into one
 _LONE_SPACE = f"(?:^|[ \t\n])[{rules.RARE_SPACES}]+[ \t\n]"
-_UNUSUAL = r"[^\x00-\x0a\x0d-\x7f]|" + _MARKER.pattern.decode()
+_UNUSUAL = r"[^\x00-\x0a\x0d-\x7f{usual}]|" + _MARKER.pattern.decode()
 _SLICE_BYTES = 8 << 20
 _CACHED_BYTES = 1 << 18
 
@@ -56,7 +56,8 @@ def prepare(
     result = pc.ascii_lower(texts) if lowercase else texts
     if not every_row and all(is_plain(piece) for piece in _pieces(buffers.content(texts))):
         return result, False
-    chosen = pc.match_substring_regex(texts, "" if every_row else _UNUSUAL)
+    unusual = _UNUSUAL.format(usual="" if lowercase else rules.STABLE_LETTERS)
+    chosen = pc.match_substring_regex(texts, "" if every_row else unusual)
     before = texts.filter(chosen).to_pylist()
     outcomes = [rule(text) for text in before]
     after = [text for text, _ in outcomes]

@@ -18,6 +18,11 @@ UNSPACED_LETTERS = (
     "\U00020000-\U0003ffff"
 )
 """The scripts that put no space between words: Thai to Burmese, Khmer, Chinese and Japanese."""
+STABLE_LETTERS = (
+    "\xa1-\u02ff\u0388-\u0482\u1e00-\u1eff\u2010-\u2027\u2030-\u205e\u20a0-\u20bf\u2122\u3001-\u3029"
+    "\u3041-\u3096\u30a1-\u30ff\u4e00-\u9fff\uac00-\ud7a3\uff01-\uff5e\ufffd"
+)
+"""The commonest characters beyond ASCII, in any text of which `tidy` has nothing to do."""
 
 BOUNDARIES = ("<s>", "</s>")
 UNKNOWN = "<unk>"
@@ -44,6 +49,11 @@ _SENTENCE_WINDOW = 1 << 14
 def tokens(text: str) -> list[str]:
     """The tokens of text in verbatim form."""
     return re.findall("[^ \t\0\r\n]+", text)
+
+
+def is_tidy(text: str) -> bool:
+    """A quick test, which most text passes: no rare space or byte-order mark is printable."""
+    return text.isprintable() and unicodedata.is_normalized("NFC", text)
 
 
 def tidy(text: str) -> tuple[str, bool]:

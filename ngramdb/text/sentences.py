@@ -14,7 +14,7 @@ from ngramdb.text.special import BOS, EOS, UNK
 
 UNSCORED = -1
 LONGEST_HISTORY = 127
-CACHED_WORDS = 500_000
+CACHED_WORDS = 200_000
 """A larger vocabulary misses the cache so often that it pays to read the text twice."""
 LOOKAHEAD_BYTES = 256
 BOUNDARY_KEYS = tuple(np.uint64(int.from_bytes(marker)) for marker in (b"<s>", b"</s>"))

@@ -94,12 +94,11 @@ class Tokenizer:
         """Text, or the tokens of a sentence, in verbatim form."""
         if not isinstance(text, str):
             return self.for_tokens.normalize(self.token_line(text, "The text"))
-        if (
-            self._keeps_ascii
-            and text.isascii()
-            and not ("<" in text or "\v" in text or "\f" in text)
-        ):
-            return text.lower() if self.lowercase else text
+        if self._keeps_ascii and not ("<" in text or "\v" in text or "\f" in text):
+            if text.isascii():
+                return text.lower() if self.lowercase else text
+            if not self.lowercase and rules.is_tidy(text):
+                return text
         return self._finish(self._prepare(token_lists.encodable(text, "The text"))[0])
 
     def normalize_block(self, block: bytes) -> tuple[bytes, bool]:

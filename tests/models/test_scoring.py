@@ -9,6 +9,7 @@ from pytest import approx
 import ngramdb
 from ngramdb.errors import OptionError
 from ngramdb.models import text_model
+from ngramdb.models.words import Stream
 from tests.reference import SAM, Reference, random_lines
 
 LINES = random_lines(7)
@@ -92,3 +93,18 @@ def test_a_replaced_model_still_scores_but_cannot_be_sent(make_store):
     assert old.score("I am Sam") == approx(Reference(SAM, 3).score("I am Sam"))
     with pytest.raises(ngramdb.NgramdbError, match="was replaced or dropped"):
         pickle.dumps(old)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"prune": [1, 1, 2]}, {"max_ngrams": 300}, {"max_vocab": 9, "prune": [0, 1]}]
+)
+def test_lookups_that_are_ruled_out_would_have_failed(make_store, tiny_partitions, options):
+    layout = make_store(LINES, 5).train(**options).layout
+    streams = [
+        layout.words.encode_one("\n".join(TEXTS + LINES).encode(), bos) for bos in (True, False)
+    ]
+    streams.append(Stream.of_rows(layout.ngrams(3, 0).words))
+    assert layout.is_nested
+    quick = [array.tolist() for stream in streams for array in layout.score(stream)]
+    layout.is_nested = False
+    assert quick == [array.tolist() for stream in streams for array in layout.score(stream)]

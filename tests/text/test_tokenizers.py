@@ -5,6 +5,7 @@ import random
 import re
 import subprocess
 import sys
+import unicodedata
 
 import pyarrow as pa
 import pytest
@@ -183,3 +184,13 @@ def test_a_query_loads_no_library():
         "assert not {'pyarrow', 'numpy', 'icu4py', 'sentencex'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_stable_letters_need_no_tidying_in_any_company():
+    every = [chr(point) for point in range(0x110000)]
+    stable = set(re.findall(f"[{rules.STABLE_LETTERS}]", "".join(every)))
+    composed = (letter for letter in every if unicodedata.is_normalized("NFC", letter))
+    joining = {part for letter in composed for part in unicodedata.normalize("NFD", letter)[1:]}
+    assert not stable & joining
+    assert not any(map(unicodedata.combining, stable))
+    assert rules.tidy("\n".join(stable)) == ("\n".join(stable), False)

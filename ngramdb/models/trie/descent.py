@@ -13,8 +13,11 @@ from ngramdb.models.trie import layout
 from ngramdb.models.trie.layout import CELL, FOLLOWER_BYTES, FOLLOWER_CELLS
 from ngramdb.models.words import encode_text
 from ngramdb.runtime.kernels import Address, inline, kernel, pointer, prefetch, stack
+from ngramdb.text.special import WordId
 
 BATCH = 128
+RUN_ENDS = 7 * CELL
+"""From a node to the cells of the next one that end its runs."""
 EACH = -1
 LOG_PROB, SLOT, LOG_BACKOFF = range(3)
 """What to find: a word's probability; the slot of just this n-gram; or its context's weight."""
@@ -28,13 +31,31 @@ def _length(history: tuple[Any, int], item: int) -> int:
 
 
 @inline
+def _ask(run: Address, size: int, width: int, word: WordId) -> tuple[Address, int]:
+    """Start to load the slots that a search of a run is likely to read."""
+    home = run + width * layout.home(word, size)
+    prefetch(home)
+    prefetch(home + width * min(size, 4))
+    prefetch(home + width * min(size, 8))
+    return run, size
+
+
+@inline
 def _descend(
-    trie: Address, goal: int, ids: Any, stride: int, history: Any, count: int, found: Any
+    trie: Address,
+    goal: int,
+    nested: bool,
+    ids: Any,
+    stride: int,
+    history: Any,
+    count: int,
+    found: Any,
 ) -> None:
     """Item i is the word `ids[i * stride]`, after as many ids as the `history` gives it.
 
     `found` takes the values, and the orders that matched. A slot or a weight that the trie lacks is
-    left as it is.
+    left as it is. If a stream's n-grams are `nested`, one that is absent rules out the longer ones
+    that end in it, and those that go on from it.
     """
     values, matched = found
     order, skips = layout.field(trie, layout.ORDER), layout.skips_lower_orders(trie)
@@ -42,12 +63,10 @@ def _descend(
     floor = layout.section(trie, layout.UNIFORM) if skips else unigrams
     backs_off = goal == LOG_PROB and not skips
     items, blocks, nodes = stack(BATCH, np.int64), stack(BATCH, np.int64), stack(BATCH, np.int64)
-    followers, follower_sizes = stack(BATCH, np.int64), stack(BATCH, np.int64)
-    children, child_sizes = stack(BATCH, np.int64), stack(BATCH, np.int64)
-    i = 0
-    while i < count:
+    runs, sizes = stack(BATCH, np.int64), stack(BATCH, np.int64)
+    for first in range(0, count, BATCH):
         active = 0
-        while i < count and active < BATCH:
+        for i in range(first, min(first + BATCH, count)):
             at, length = i * stride, min(_length(history, i), order - 1)
             if goal == LOG_PROB:
                 unigram = (floor if length else unigrams) + FOLLOWER_BYTES * np.int64(ids[at])
@@ -57,24 +76,22 @@ def _descend(
                 items[active], blocks[active] = i, block
                 nodes[active] = layout.first_node(trie, block, ids[at - 1])
                 prefetch(nodes[active])
+                prefetch(nodes[active] + RUN_ENDS)
                 active += 1
-            i += 1
         depth = 1
         while active:
             child_cells = layout.node_cells(depth + 1, order)
             for a in range(active):
-                at, length = items[a] * stride, min(_length(history, items[a]), order - 1)
+                item = items[a]
+                at, length = item * stride, min(_length(history, item), order - 1)
                 if backs_off or (depth == length and goal != LOG_BACKOFF):
                     run, size = layout.follower_run(trie, blocks[a], depth, nodes[a])
-                    followers[a], follower_sizes[a] = run, size
-                    prefetch(run + FOLLOWER_BYTES * layout.home(ids[at], size))
-                if depth < length:
+                    may_match = not nested or matched[item] >= depth
+                    run, size = run if may_match else trie, size * may_match
+                    runs[a], sizes[a] = _ask(run, size, FOLLOWER_BYTES, ids[at])
+                if count < BATCH and depth < length:  # so few items would leave the memory idle
                     run, size = layout.child_run(trie, blocks[a], depth, nodes[a])
-                    children[a], child_sizes[a] = run, size
-                    home = run + CELL * child_cells * layout.home(ids[at - depth - 1], size)
-                    prefetch(home)
-                    prefetch(home + 64)
-            deeper = 0
+                    _ask(run, size, CELL * child_cells, ids[at - depth - 1])
             for a in range(active):
                 item = items[a]
                 at, length = item * stride, min(_length(history, item), order - 1)
@@ -82,47 +99,64 @@ def _descend(
                     weight = layout.log10_at(nodes[a]) + 0.0
                     if weight or layout.follower_run(trie, blocks[a], depth, nodes[a])[1]:
                         values[item] = weight
-                elif depth == length or backs_off:
-                    follower = layout.find(followers[a], follower_sizes[a], FOLLOWER_CELLS, ids[at])
+                elif (depth == length or backs_off) and goal != LOG_BACKOFF:
+                    follower = layout.find(runs[a], sizes[a], FOLLOWER_CELLS, ids[at])
                     if follower and goal == SLOT:
                         values[item] = layout.slot_number(trie, follower)
                     elif follower:
                         values[item], matched[item] = layout.log10_at(follower), depth + 1
                     elif goal == LOG_PROB:
                         values[item] += layout.log10_at(nodes[a])
-                if depth < length:
-                    word = ids[at - depth - 1]
-                    child = layout.find(children[a], child_sizes[a], child_cells, word)
-                    if child:
-                        items[deeper], blocks[deeper], nodes[deeper] = item, blocks[a], child
-                        deeper += 1
-                    elif goal == LOG_PROB:
-                        values[item] += layout.unseen_weight(trie, length - depth)
-            active = deeper
-            depth += 1
+            if depth == order - 1:
+                break
+            longer = deeper = 0
+            for a in range(active):
+                item = items[a]
+                items[longer], blocks[longer], nodes[longer] = item, blocks[a], nodes[a]
+                is_absent = nested and (_length(history, item - 1) >= depth) & (
+                    matched[item - 1] <= depth
+                )
+                longer += (depth < _length(history, item)) & (not is_absent)
+            for a in range(longer):
+                run, size = layout.child_run(trie, blocks[a], depth, nodes[a])
+                word = ids[items[a] * stride - depth - 1]
+                runs[a], sizes[a] = _ask(run, size, CELL * child_cells, word)
+            for a in range(longer):
+                item = items[a]
+                child = layout.find(runs[a], sizes[a], child_cells, ids[item * stride - depth - 1])
+                if child:
+                    prefetch(child + RUN_ENDS)
+                    items[deeper], blocks[deeper], nodes[deeper] = item, blocks[a], child
+                    deeper += 1
+                elif goal == LOG_PROB:
+                    length = min(_length(history, item), order - 1)
+                    values[item] += layout.unseen_weight(trie, length - depth)
+            active, depth = deeper, depth + 1
 
 
 @kernel
-def _score(trie: Address, ids: Any, history: Any, count: int, found: Any) -> None:
-    _descend(trie, LOG_PROB, ids, 1, (history, EACH), count, found)
+def _score(trie: Address, nested: bool, ids: Any, history: Any, count: int, found: Any) -> None:
+    _descend(trie, LOG_PROB, nested, ids, 1, (history, EACH), count, found)
 
 
 @kernel
-def score_stream(trie: Address, ids: Any, history: Any) -> tuple[Any, Any]:
+def score_stream(trie: Address, nested: bool, ids: Any, history: Any) -> tuple[Any, Any]:
     log_probs, matched = np.empty(len(ids), np.float64), np.empty(len(ids), np.int8)
     found = pointer(log_probs.ctypes.data, np.float64), pointer(matched.ctypes.data, np.int8)
     lengths = pointer(history.ctypes.data, np.int8)
-    _score(trie, pointer(ids.ctypes.data, np.uint32), lengths, len(ids), found)
+    _score(trie, nested, pointer(ids.ctypes.data, np.uint32), lengths, len(ids), found)
     return log_probs, matched
 
 
 @partial(kernel, nogil=False)
-def score_short(trie: Address, words: Address, text: bytes, bos: bool, eos: bool) -> float:
+def score_short(
+    trie: Address, nested: bool, words: Address, text: bytes, bos: bool, eos: bool
+) -> float:
     """The total of at most SHORT_BYTES of text, without allocating."""
     ids, history = stack(SHORT_TOKENS, np.uint32), stack(SHORT_TOKENS, np.int8)
     log_probs, matched = stack(SHORT_TOKENS, np.float64), stack(SHORT_TOKENS, np.int8)
     count = encode_text(words, text, 0, len(text), bos, eos, (ids, history), 0)
-    _score(trie, ids, history, count, (log_probs, matched))
+    _score(trie, nested, ids, history, count, (log_probs, matched))
     total = 0.0
     for i in range(count):
         total += log_probs[i]
@@ -134,7 +168,7 @@ def _descend_rows(trie: Address, goal: int, rows: Any, length: int, values: Any)
     """`rows` are contiguous ids, each a context of `length` and perhaps a word."""
     ids = pointer(np.int64(rows.ctypes.data) + CELL * length, np.uint32)
     matched = np.empty(len(rows) * (goal == LOG_PROB), np.int8)
-    _descend(trie, goal, ids, rows.shape[1], (matched, length), len(rows), (values, matched))
+    _descend(trie, goal, False, ids, rows.shape[1], (matched, length), len(rows), (values, matched))
 
 
 @kernel

@@ -36,7 +36,7 @@ class Trie(BackoffModel):
         self.slot_count = len(body) // layout.FOLLOWER_BYTES
 
     def score(self, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
-        return descent.score_stream(self.address, stream.ids, stream.history)
+        return descent.score_stream(self.address, self.is_nested, stream.ids, stream.history)
 
     def step(self, before: State, word: WordId, after: State) -> tuple[float, int]:
         return self._step(self.address, before, word, after)
@@ -45,8 +45,8 @@ class Trie(BackoffModel):
         return chain.distribution(self.address, context)
 
     def short_scorer(self) -> Callable[[bytes, bool, bool], float]:
-        addresses = self.address, self.words.address
-        return partial(entry_point(descent.score_short, *addresses, b"", True, True), *addresses)
+        given = self.address, self.is_nested, self.words.address
+        return partial(entry_point(descent.score_short, *given, b"", True, True), *given)
 
     def log_probs(self, ngrams: np.ndarray) -> np.ndarray:
         return self._fill(descent.find_log_probs, ngrams, np.empty(len(ngrams)))
