@@ -54,6 +54,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="SECTION",
         help=f"{', '.join(SECTIONS)}; and only if named, {' and '.join(ON_REQUEST)}",
     )
+    add("--appended", action="store_true", help="add the last tenth of the text in a second ingest")
     add("--markdown", type=Path, metavar="FILE", help="also write the tables here")
     add("--json", type=Path, metavar="FILE", help="also write one JSON object a row here")
     add("--temp-dir", type=Path, metavar="DIR", help="scale needs about 100 times the text's size")
@@ -74,7 +75,8 @@ def prepare(options: argparse.Namespace, folder: Path) -> Bench:
     train = corpora.write_plain(options.train, folder / "train.txt")
     test = corpora.write_plain([options.test], folder / "test.txt")
     dev = corpora.write_plain([options.dev], folder / "dev.txt") if options.dev else test
-    return Bench(train, test, dev, options.order, folder)
+    parts = corpora.write_parts(train, folder / "parts") if options.appended else None
+    return Bench(train, test, dev, options.order, folder, parts)
 
 
 def rows_of(job: Job, bench: Bench) -> Iterator[Row]:

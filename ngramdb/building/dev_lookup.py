@@ -11,8 +11,8 @@ import numpy as np
 from ngramdb.building.estimation import counts_to_smooth
 from ngramdb.building.selection import TrainingCounts, with_cut_mass
 from ngramdb.counts import partitions
+from ngramdb.counts.chunks import TOKENIZING_BYTES
 from ngramdb.counts.cutoff import CUT_MASS
-from ngramdb.counts.ingest import TOKENIZING_BYTES
 from ngramdb.counts.keys import KeyLayout
 from ngramdb.counts.rollup import window_order
 from ngramdb.counts.runs import compare

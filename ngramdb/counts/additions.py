@@ -6,8 +6,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from ngramdb.counts.chunks import Chunk
 from ngramdb.counts.compaction import add_segment
-from ngramdb.counts.ingest import Chunk, TextCounter
+from ngramdb.counts.ingest import TextCounter
 from ngramdb.counts.rollup import Destination
 from ngramdb.counts.shard_reading import ShardReader
 from ngramdb.errors import InputError, log

@@ -32,6 +32,8 @@ class Bench:
     dev: Path
     order: int
     folder: Path
+    appended: Path | None = None
+    """The same text as two files in this folder, of which the store gets one after the other."""
 
     @property
     def arpa(self) -> Path:
@@ -51,12 +53,16 @@ class Bench:
 
     @cached_property
     def ingesting(self) -> Cost:
-        return self.ingest(self.folder / "store", self.train)
+        if not self.appended:
+            return self.ingest(self.folder / "store", self.train)
+        first, last = sorted(self.appended.iterdir())
+        ingesting = self.ingest(self.folder / "store", first)
+        return ingesting + command("ingest", self.folder / "store", last, "--memory", MEMORY)
 
     @cached_property
     def training(self) -> Cost:
         _ = self.ingesting
-        return best(lambda: command("train", self.folder / "store", "--memory", MEMORY, "--json"))
+        return self.from_counts("train", self.folder / "store", "--json")
 
     @property
     def store(self) -> Path:
@@ -64,9 +70,11 @@ class Bench:
         _ = self.training
         return self.folder / "store"
 
-    @property
+    @cached_property
     def words(self) -> int:
-        return int(self.ingesting.record["words"])
+        _ = self.ingesting
+        with ngramdb.open(self.folder / "store") as store:
+            return sum(source["words"] for source in store.info()["sources"])
 
     @cached_property
     def lmplz(self) -> Cost:
@@ -98,10 +106,25 @@ class Bench:
 
         return best(once)
 
+    def from_counts(self, name: str, store: Path, *arguments: object) -> Cost:
+        """A command on a store that has only just been counted."""
+
+        def once() -> Cost:
+            shutil.rmtree(store / "sums", ignore_errors=True)
+            with ngramdb.open(store) as opened:
+                for model in opened.info()["models"]:
+                    opened.drop(model=model["name"])
+            return command(name, store, *arguments, "--memory", MEMORY)
+
+        return best(once)
+
     def run_lmplz(self, arpa: Path, *options: object) -> Cost:
         settings = ["-o", self.order, "-S", KENLM_MEMORY, "-T", f"{self.folder}/", *options]
-        files = ["--text", self.train, "--arpa", arpa]
-        return best(lambda: run(program("lmplz"), "--discount_fallback", *settings, *files))
+        words = [program("lmplz"), "--discount_fallback", *settings, "--text", self.train]
+        if arpa.suffix == ".gz":
+            piped = ["sh", "-c", 'gzip=$1; shift; "$@" | "$gzip" > "$0"', arpa, program("gzip")]
+            return best(lambda: run(*piped, *words))
+        return best(lambda: run(*words, "--arpa", arpa))
 
     def run_build_trie(self, arpa: Path, trie: Path) -> Cost:
         builder = program("build_binary")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import ngramdb
 from benchmarks.bench import MEMORY, Bench, perplexity, within_memory
-from benchmarks.measuring import best, command, program, run
+from benchmarks.measuring import best, program, run
 from benchmarks.report import Row, equal, faster, limit, within
 
 
@@ -22,7 +22,7 @@ def count_tables(bench: Bench, folder: Path) -> Iterator[Row]:
 def to_a_model(bench: Bench, folder: Path) -> Iterator[Row]:
     """Text to a model ready to score"""
     theirs, ours = bench.lmplz + bench.build_binary, bench.ingesting + bench.training
-    yield Row("Text to a model ready to score", ours, "lmplz + build_binary", theirs, faster(4))
+    yield Row("Text to a model ready to score", ours, "lmplz + build_binary", theirs, faster(5))
     yield Row("Peak memory to build", ours.peak, "lmplz", bench.lmplz.peak, within(1), "B")
     sizes = bench.model().path.stat().st_size, bench.binary.stat().st_size
     yield Row("Lookup index", sizes[0], "KenLM probing", sizes[1], within(0.8), "B")
@@ -32,11 +32,14 @@ def to_a_model(bench: Bench, folder: Path) -> Iterator[Row]:
 
 def to_arpa(bench: Bench, folder: Path) -> Iterator[Row]:
     """Text to an ARPA file"""
-    theirs = bench.lmplz
-    exporting = best(lambda: command("export", bench.store, folder / "a.arpa", "--memory", MEMORY))
-    ours = bench.ingesting + bench.training + exporting
-    yield Row("Text to an ARPA file", ours, "lmplz", theirs, faster(2))
-    yield within_memory("export", exporting)
+    store = bench.copy_of_store(folder / "store")
+    for name, peer in [("a.arpa", "lmplz"), ("a.arpa.gz", "lmplz piped to gzip")]:
+        theirs = bench.run_lmplz(folder / name) if name.endswith(".gz") else bench.lmplz
+        (folder / name).unlink(missing_ok=True)
+        exporting = bench.from_counts("export", store, folder / name)
+        yield Row(f"Text to {name[1:]}", bench.ingesting + exporting, peer, theirs, faster(2.5))
+        yield within_memory(f"export to {name[1:]}", exporting)
+        (folder / name).unlink()
 
 
 def to_a_pruned_model(bench: Bench, folder: Path) -> Iterator[Row]:
@@ -45,9 +48,9 @@ def to_a_pruned_model(bench: Bench, folder: Path) -> Iterator[Row]:
     theirs = bench.run_lmplz(arpa, "--prune", *bench.pruning)
     theirs += best(lambda: run(builder, "probing", arpa, binary))
     store, pruning = bench.copy_of_store(folder / "store"), ",".join(map(str, bench.pruning))
-    training = best(lambda: command("train", store, "--prune", pruning, "--memory", MEMORY))
+    training = bench.from_counts("train", store, "--prune", pruning)
     job, ours = f"Text to a pruned ({pruning}) model ready to score", bench.ingesting + training
-    yield Row(job, ours, "lmplz + build_binary", theirs, faster(2))
+    yield Row(job, ours, "lmplz + build_binary", theirs, faster(2.5))
     found, expected = perplexity(store, bench.test), bench.query(bench.test, binary)[1]
     yield Row("Test perplexity, pruned", found, "query", expected, equal(), "")
 

@@ -39,6 +39,15 @@ def write_plain(paths: Iterable[str | Path], target: Path) -> Path:
     return target
 
 
+def write_parts(text: Path, folder: Path) -> Path:
+    """Its first nine tenths, and the rest."""
+    lines = read_lines(text)
+    folder.mkdir()
+    write_lines(lines[: (cut := len(lines) * 9 // 10)], folder / "1.txt")
+    write_lines(lines[cut:], folder / "2.txt")
+    return folder
+
+
 def write_lines(lines: Iterable[str], target: Path) -> Path:
     with target.open("w", encoding="utf-8") as file:
         file.writelines(f"{line}\n" for line in lines)

@@ -28,8 +28,8 @@ def sentences(bench: Bench, folder: Path) -> Iterator[Row]:
     peer, model, adapted = bench.kenlm_model(), bench.model(), adapter.Model(bench.store)
     loops = map(each, (model.score, adapted.score, peer.score))
     many, single, through_adapter, theirs = race(bench.sentences, model.score_many, *loops)
-    yield Row("score_many, the test text", many, "kenlm score loop", theirs, faster(3))
-    yield Row("model.score, a sentence a call", single, "kenlm score loop", theirs, faster(1))
+    yield Row("score_many, the test text", many, "kenlm score loop", theirs, faster(4.5))
+    yield Row("model.score, a sentence a call", single, "kenlm score loop", theirs, faster(2))
     yield Row("The kenlm adapter's score", through_adapter, "kenlm score loop", theirs)
 
 
