@@ -132,8 +132,10 @@ def write(path: Path, state: State) -> None:
     draft = draft_of(path)
     shutil.copy(path, draft)
     with _transaction(draft, "rw") as connection:
-        has_tables = draft.stat().st_size > 0
-        version = has_tables and connection.scalar(sa.select(settings.c.format_version))
+        if draft.stat().st_size:
+            version = connection.scalar(sa.select(settings.c.format_version))
+        else:
+            version = _create(connection)
     if version != FORMAT_VERSION:
         _migrate(draft)
     with _transaction(draft, "rw") as connection:
@@ -157,8 +159,18 @@ def _unpacked_key(pair: int) -> Key:
     return [nearest, second] if second else [nearest] if nearest else []
 
 
+def _create(connection: sa.Connection) -> int:
+    """What all the revisions would make, without the quarter second that Alembic takes to load."""
+    metadata.create_all(connection, checkfirst=False)
+    number = sa.Column("version_num", sa.String(32), primary_key=True)
+    revision = sa.Table("alembic_version", sa.MetaData(), number)
+    revision.create(connection)
+    connection.execute(revision.insert(), {number.name: f"{FORMAT_VERSION:04}"})
+    return FORMAT_VERSION
+
+
 def _migrate(path: Path) -> None:
-    """Run the Alembic revisions that a catalog lacks. An empty file lacks them all."""
+    """Run the Alembic revisions that a catalog lacks."""
     from alembic import command
     from alembic.config import Config
 

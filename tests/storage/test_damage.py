@@ -256,7 +256,13 @@ def test_a_newer_format_is_refused(store, cli):
     assert path.read_bytes() == before
 
 
-def test_the_migrations_make_the_declared_tables(store):
-    engine = sa.create_engine(f"sqlite:///{store.path / 'catalog.sqlite'}", poolclass=sa.NullPool)
-    with engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), catalog.metadata) == []
+def test_the_migrations_make_the_declared_tables(store, tmp_path):
+    (migrated := tmp_path / "migrated.sqlite").touch()
+    catalog._migrate(migrated)
+    revisions = set()
+    for path in migrated, store.path / "catalog.sqlite":
+        with sa.create_engine(f"sqlite:///{path}", poolclass=sa.NullPool).connect() as connection:
+            context = MigrationContext.configure(connection)
+            assert compare_metadata(context, catalog.metadata) == []
+            revisions.add(context.get_current_revision())
+    assert revisions == {f"{catalog.FORMAT_VERSION:04}"}
