@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ngramdb.model import Model as Model
     from ngramdb.model import load as load
     from ngramdb.model import mix as mix
+    from ngramdb.rehearsal import compile as compile
     from ngramdb.store import Store as Store
     from ngramdb.store import create as create
     from ngramdb.store import open as open
@@ -22,6 +23,7 @@ _MODULES = {
     "Model": "ngramdb.model",
     "NgramdbError": "ngramdb.errors",
     "Store": "ngramdb.store",
+    "compile": "ngramdb.rehearsal",
     "create": "ngramdb.store",
     "crossval": "ngramdb.crossvalidation",
     "load": "ngramdb.model",

@@ -25,6 +25,7 @@ TOPICS = {
     "models": ["train", "clusters", "export", "import", "mix", "prune"],
     "scores": ["perplexity", "score", "prob", "predict", "sample", "rerank"],
     "evaluation": ["explain", "stats", "split", "compare", "crossval", "heldout"],
+    "setup": ["compile"],
 }
 """The commands of each module. A command's function has its name, or that with `_` after it."""
 

@@ -1,15 +1,10 @@
 """Numba decorators, and the machine operations that Numba lacks.
 
-Only this module imports Numba. It uses private parts, so `pyproject.toml` bounds the version.
+Only this module, `compiler` and `kernel_cache` import Numba. They use private parts, so
+`pyproject.toml` bounds the version.
 """
 
-import fnmatch
-import os
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -20,10 +15,11 @@ from numba.core import cgutils
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
+from ngramdb.runtime.compiler import Compiled, Helper
+
 Kernel = Callable[..., Any]
 Address = int
 """A place in memory, valid for as long as the array or the mapping there lives."""
-_njit: Kernel = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def kernel(function: Kernel, nogil: bool = True, fastmath: set[str] | bool = False) -> Any:
@@ -31,42 +27,17 @@ def kernel(function: Kernel, nogil: bool = True, fastmath: set[str] | bool = Fal
 
     `fastmath` names the liberties that LLVM may take with floats.
     """
-    function.__qualname__ += _package_stamp()  # names the cache files
-    try:
-        compiled = _njit(cache=True, nogil=nogil, fastmath=fastmath)(function)
-    except RuntimeError:  # neither the package nor the user's cache folder can be written
-        return _njit(nogil=nogil, fastmath=fastmath)(function)
-    _remove_stale_files(compiled.stats.cache_path)
-    return compiled
-
-
-@cache
-def _package_stamp() -> str:
-    """Numba notices a change to a kernel's own file, but not to its helpers or constants."""
-    stamp = 0
-    for folder, folders, names in os.walk(Path(__file__).parents[1]):
-        folders[:] = sorted(set(folders) - {"__pycache__"})
-        for name in sorted(fnmatch.filter(names, "[!.]*.py")):
-            stamp = zlib.crc32(Path(folder, name).read_bytes(), stamp)
-    return f"_{stamp:08x}"
-
-
-@cache
-def _remove_stale_files(folder: str) -> None:
-    for path in Path(folder).glob("*.nb[ic]"):
-        if _package_stamp() not in path.name:
-            with suppress(OSError):  # another process was first, or another user owns it
-                path.unlink()
+    return Compiled(function, nogil=nogil, fastmath=fastmath)
 
 
 def inline(function: Kernel) -> Kernel:
     """A helper that is compiled into the kernels that call it."""
-    return _njit(forceinline=True, no_cpython_wrapper=True)(function)
+    return Helper(function, forceinline=True)
 
 
 def expanded(function: Kernel) -> Kernel:
     """A helper whose code stands in its caller, so that it can return `stack` memory."""
-    return _njit(inline="always")(function)
+    return Helper(function, inline="always")
 
 
 def entry_point(compiled: Any, *example_arguments: object) -> Kernel:

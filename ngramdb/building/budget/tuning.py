@@ -82,7 +82,10 @@ def _describe(tier: Tier, counts: Any, kept: Any, backoffs: Any, discounts: Any,
     The other also gets what the dropped followers had, magnified because the kept ones get none of
     it. That magnification is taken as fixed, which leaves the weight linear in the discounts.
     """
-    fields, dropped = np.zeros((len(runs), 2, FIELDS)), np.zeros(COUNT_CLASSES)
+    fields, dropped = (
+        np.zeros((len(runs), 2, FIELDS), np.float64),
+        np.zeros(COUNT_CLASSES, np.float64),
+    )
     for at, run in enumerate(runs):
         if run < 0:
             continue
@@ -103,7 +106,9 @@ def _describe(tier: Tier, counts: Any, kept: Any, backoffs: Any, discounts: Any,
                 is_live |= kept[i]
         listed[TOTAL] = total * is_live
         scale = max((backoffs[run] * total - freed - listed[CUT]) / lost, 1.0) if lost else 1.0
-        fields[at, UNLISTED] = listed
-        fields[at, UNLISTED, ONCE : ONCE + COUNT_CLASSES] -= scale * dropped
+        for field in range(FIELDS):  # to assign an array takes two seconds to compile
+            fields[at, UNLISTED, field] = listed[field]
+        for kind in range(COUNT_CLASSES):
+            fields[at, UNLISTED, ONCE + kind] -= scale * dropped[kind]
         fields[at, UNLISTED, CUT] += scale * lost_count
     return fields
