@@ -1,6 +1,5 @@
 """Counts some documents of kept text again, as a segment to train on."""
 
-import tempfile
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,16 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from ngramdb.building.recipe import Recipe
+from ngramdb.building.selection import temporary_segment
 from ngramdb.counts.merge import roll_up
 from ngramdb.counts.partitions import key_order
-from ngramdb.counts.rollup import Destination
 from ngramdb.counts.tables import Ngrams
 from ngramdb.documents.collection import Documents
 from ngramdb.documents.edges import Edges, pieces, size_of
 from ngramdb.documents.patterns import Pattern
 from ngramdb.documents.text import Text
 from ngramdb.errors import OptionError
-from ngramdb.runtime.open_files import subfolder
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import Segment
 
@@ -39,10 +37,9 @@ def counted_where(
 def counted(text: Text, edges: Edges, order: int, scratch: Path, resources: Resources) -> Segment:
     """Its folder is a whole path."""
     parts = [_Part(text, piece, order) for piece in pieces(edges, PART_TOKENS)]
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    with subfolder(scratch) as spills:
-        destination = Destination(scratch, folder.name, "", order, spills)
-        return replace(roll_up(parts, text.words, destination, resources), folder=str(folder))
+    with temporary_segment(scratch, order) as destination:
+        segment = roll_up(parts, text.words, destination, resources)
+    return replace(segment, folder=str(scratch / segment.folder))
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ngramdb.building.class_search import AFTER, BEFORE, FIRST_CLASS, Neighbours, exchange
 from ngramdb.building.recipe import Recipe
 from ngramdb.building.selection import TrainingCounts, select_counts
+from ngramdb.building.word_choice import by_frequency
 from ngramdb.counts.parts import stored_parts
 from ngramdb.errors import OptionError
 from ngramdb.options import Sources
@@ -60,14 +60,12 @@ def word_classes(counts: TrainingCounts, sizes: Sequence[int]) -> list[np.ndarra
 
 
 def _ranked_words(counts: TrainingCounts) -> tuple[np.ndarray, np.ndarray]:
-    """Ids and counts, most frequent first. Ties go by spelling, as ids depend on the ingests."""
+    """Ids and counts, most frequent first."""
     unigrams = counts.tables.read(1)
     unigrams = unigrams.where(~np.isin(unigrams.word(1), [BOS, EOS]) & (unigrams.counts > 0))
-    columns = [to_arrow(-unigrams.counts), counts.words.take(to_arrow(unigrams.word(1)))]
-    table = pa.Table.from_arrays(columns, ["rarity", "word"])
-    keys = [(name, "ascending") for name in table.column_names]
-    order = np.from_dlpack(pc.sort_indices(table, keys)).astype(np.int64)
-    return unigrams.word(1)[order].astype(np.int64), unigrams.counts[order]
+    ids = unigrams.word(1).astype(np.int64)
+    order = by_frequency(unigrams.counts, counts.words, ids)
+    return ids[order], unigrams.counts[order]
 
 
 def _memory(size: int) -> int:

@@ -53,8 +53,7 @@ def dev_counts(
     )
     counts = replace(counts, resources=resources)
     unigrams = counts.tables.read(1)
-    with subfolder(counts.scratch) as scratch:
-        folder = scratch
+    with subfolder(counts.scratch) as folder:
         predicted = unigrams.where(unigrams.word(1) != BOS)
         lookup = _Lookup(counts.tables, predicted, order, adjusted, folder)
         known_ids = np.append(predicted.word(1), counts.unseen_ids)

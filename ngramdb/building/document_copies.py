@@ -6,9 +6,9 @@ from operator import itemgetter
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ngramdb.files.corpus import Corpus
+from ngramdb.files.writers import parquet_writer
 from ngramdb.storage.checksums import fingerprint_of, sync
 from ngramdb.storage.records import Files
 from ngramdb.text import buffers
@@ -26,10 +26,7 @@ def copy_documents(corpus: Corpus, tokenizer: Tokenizer, root: Path, folder: str
         is_plain = corpus.readers[number].format == "text"
         name = f"{folder}/{number:08}.{'txt' if is_plain else 'parquet'}"
         for lines in _written(map(itemgetter(1), pieces), root / name, is_plain):
-            if not has_words[number]:
-                has_words[number] = (
-                    len(Vocabulary().encode(tokenizer.normalize_block(lines)[0])) > 0
-                )
+            has_words[number] = has_words[number] or _has_words(lines, tokenizer)
         if has_words[number]:
             sync(root / name)
             files[name] = fingerprint_of(root / name)
@@ -48,7 +45,11 @@ def _written(pieces: Iterator[pa.Array], path: Path, is_plain: bool) -> Iterator
                 file.writelines([b"\n\n", block])  # as `copy_text` does
                 yield block
             return
-        with pq.ParquetWriter(file, SCHEMA) as writer:
+        with parquet_writer(file, SCHEMA) as write:
             for texts in pieces:
-                writer.write_table(pa.Table.from_arrays([texts], schema=SCHEMA))
+                write(pa.Table.from_arrays([texts], schema=SCHEMA))
                 yield buffers.join_lines(texts, "\n")
+
+
+def _has_words(lines: bytes, tokenizer: Tokenizer) -> bool:
+    return len(Vocabulary().encode(tokenizer.normalize_block(lines)[0])) > 0

@@ -12,7 +12,7 @@ from ngramdb.counts.tables import CountTables, read_words
 from ngramdb.errors import OptionError, log
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.word_lists import read_word_list
-from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.runtime.arrays import table_of, to_arrow
 from ngramdb.runtime.paths import AnyPath
 from ngramdb.storage.checksums import counted_segments
 from ngramdb.storage.records import Segment, State
@@ -44,7 +44,7 @@ def choose_words(root: Path, state: State, segments: list[Segment], recipe: Reci
     counts[SPECIALS : SPECIALS + len(ids)] = by_id[ids]
     kept = kept[(kept >= SPECIALS) & (counts[kept] >= (recipe.min_count or 0))].astype(np.int64)
     if recipe.max_vocab is not None:
-        kept = _most_frequent(kept, counts, candidates.words)[: recipe.max_vocab]
+        kept = kept[by_frequency(counts[kept], candidates.words, kept)[: recipe.max_vocab]]
 
     seen, unseen = kept[counts[kept] > 0], candidates.words.take(to_arrow(kept[counts[kept] == 0]))
     if len(seen) == len(ids):
@@ -81,11 +81,11 @@ def _listed(root: Path, state: State, recipe: Recipe) -> pa.Array | None:
     return None if recipe.vocab is None else listed_words(recipe.vocab, state.rules)  # our copy
 
 
-def _most_frequent(kept: np.ndarray, counts: np.ndarray, words: pa.Array) -> np.ndarray:
-    """Ties go by spelling, which unlike an id does not depend on the order of ingests."""
-    ranked = pa.table({"count": to_arrow(counts[kept]), "word": buffers.take(words, kept)})
+def by_frequency(counts: np.ndarray, words: pa.Array, ids: np.ndarray) -> np.ndarray:
+    """The order of some ids. Ties go by spelling, as an id depends on the order of ingests."""
+    ranked = table_of(count=counts, word=buffers.take(words, ids))
     ranks = pc.sort_indices(ranked, [("count", "descending"), ("word", "ascending")])
-    return kept[to_numpy(pa.chunked_array([ranks]))]
+    return np.from_dlpack(ranks).astype(np.int64)
 
 
 def _as_stored(word: str, tokenizer: Tokenizer) -> str:

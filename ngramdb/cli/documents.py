@@ -13,9 +13,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 By = Option(metavar="FIELD", help="A field of the documents, or SQL such as year // 10 * 10.")
-Output = Annotated[
-    str | None, Option(metavar="FILE", help="Write a .parquet, .jsonl or .csv file.")
-]
 SHOWN_LETTERS = 40
 
 
@@ -46,9 +43,7 @@ def trend(
     ngrams: Annotated[list[str], Argument(metavar="NGRAM...", help="Phrases or patterns, quoted.")],
     *,
     by: Annotated[str, By],
-    plot: Annotated[
-        str | None, Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")
-    ] = None,
+    plot: o.Plot = None,
     smooth: Annotated[
         int | None,
         Option(help="In the plot, pool so many groups on either side (default: 3, if many)."),
@@ -73,7 +68,7 @@ def overlap(
         int | None, Option(help="The number of words in an n-gram (default: the store's order).")
     ] = None,
     loose: Annotated[bool, Option("--loose", help="Ignore case and punctuation.")] = False,
-    output: Output = None,
+    output: o.RowsFile = None,
     choice: o.Choice,
     reading: o.Reading,
     limits: o.Limits,
@@ -110,7 +105,7 @@ def classify(
     files: o.Files,
     *,
     models: Models,
-    output: Output = None,
+    output: o.RowsFile = None,
     choice: o.Choice,
     reading: o.Reading,
     resources: o.Resources,

@@ -12,7 +12,6 @@ from ngramdb.files.text_tables import show
 TestFiles = Annotated[
     list[str], Argument(metavar="FILE...", help="Text that the store has not counted.")
 ]
-Plot = Annotated[str | None, Option(metavar="FILE", help="Draw a .png, .svg or .pdf file.")]
 Seed = Annotated[int, Option(help="Decides where each record goes.")]
 
 
@@ -37,7 +36,7 @@ def explain(
 def stats(
     store: o.StorePath,
     *,
-    plot: Plot = None,
+    plot: o.Plot = None,
     source: o.Sources = None,
     resources: o.Resources,
     printer: Printer,
@@ -93,7 +92,7 @@ def compare(
     train_perplexity: Annotated[
         bool, Option("--train-perplexity", help="Add the training text's perplexity.")
     ] = False,
-    plot: Plot = None,
+    plot: o.Plot = None,
     reading: o.Reading,
     resources: o.Resources,
     printer: Printer,

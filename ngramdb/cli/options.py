@@ -57,6 +57,10 @@ AddedCount = Annotated[
 Discount = Annotated[
     float | None, Option(help="What absolute and kneser-ney subtract (default 0.75).")
 ]
+RowsFile = Annotated[
+    str | None, Option(metavar="FILE", help="Write a .parquet, .jsonl or .csv file.")
+]
+Plot = Annotated[str | None, Option(metavar="FILE", help="Draw a .png, .svg or .pdf file.")]
 Limit = Annotated[int, Option(help="The most rows to show.")]
 Word = Annotated[
     str, Argument(metavar="WORD", help="One word, or </s>. Put -- before one that begins with -.")

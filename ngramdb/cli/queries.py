@@ -153,9 +153,7 @@ def sql(
         Argument(metavar="[QUERY]", help="Without one: standard input, or a prompt in a terminal."),
     ] = None,
     *,
-    output: Annotated[
-        str | None, Option(metavar="FILE", help="Write a .parquet, .jsonl or .csv file.")
-    ] = None,
+    output: o.RowsFile = None,
     source: o.Sources = None,
     resources: o.Resources,
     printer: Printer,

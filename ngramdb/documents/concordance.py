@@ -33,10 +33,8 @@ class Lines:
 
     def __init__(self, text: Text, tokenizer: Tokenizer) -> None:
         self._text = text
-        self._readable, self._stored = (
-            Speller(tokenizer, text.words),
-            Speller(Tokenizer(), text.words),
-        )
+        self._readable = Speller(tokenizer, text.words)
+        self._stored = Speller(Tokenizer(), text.words)
 
     def position(self, starts: np.ndarray) -> pa.Array:
         rows = self._text.rows

@@ -152,11 +152,9 @@ def _enter(letters: Any, starts: Any, stops: Any, slots: Any, lengths: Any, filt
 
     A row of `lengths` has an anchor, and a bit for the length of each of its excerpts, modulo 64.
     """
-    kinds, sizes, table = (
-        np.empty(len(starts), np.int64),
-        0,
-        _pointers(letters, starts, stops, slots),
-    )
+    kinds = np.empty(len(starts), np.int64)
+    sizes = 0
+    table = _pointers(letters, starts, stops, slots)
     for i in range(len(starts)):
         at, length = starts[i], stops[i] - starts[i]
         slot = _slot(table, len(slots), table[0], at, length)
@@ -189,10 +187,8 @@ def _find(
     table, letters = _pointers(known, starts, stops, slots), np.int64(text.ctypes.data)
     end, count, starting = len(begins) - 1, 0, np.empty(len(begins), np.int64)
     cells, firsts = filters.shape[1], pointer(starting.ctypes.data, np.int64)
-    anchors, wholes = (
-        pointer(filters.ctypes.data, np.int64),
-        pointer(filters[1].ctypes.data, np.int64),
-    )
+    anchors = pointer(filters.ctypes.data, np.int64)
+    wholes = pointer(filters[1].ctypes.data, np.int64)
     for at in range(end):
         firsts[count] = at
         count += begins[at]

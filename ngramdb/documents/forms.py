@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ngramdb.files.json_text import concatenate
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import constant, to_arrow
 from ngramdb.runtime.kernels import inline, kernel, pointer
 from ngramdb.text import buffers, rules
 from ngramdb.text.tokenizers import Tokenizer
@@ -51,7 +51,7 @@ class Forms(NamedTuple):
 
 
 def _spaced(tokenizer: Tokenizer, words: pa.Array, loose: bool) -> pa.Array:
-    nothing = buffers.from_words([""])[0]
+    nothing = constant("")
     is_marker = pc.is_in(words, buffers.from_words(["", *rules.BOUNDARIES]))
     if tokenizer.splits_on_spaces:
         return pc.if_else(is_marker, nothing, _folded(words) if loose else concatenate(words, "\t"))

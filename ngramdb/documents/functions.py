@@ -110,6 +110,6 @@ class TextFunctions:
 def _numbers(*columns: Any) -> list[Any]:
     import numpy as np
 
-    from ngramdb.files.json_text import whole
+    from ngramdb.runtime.arrays import whole
 
     return [np.from_dlpack(whole(column)).copy() for column in columns]

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ngramdb.files.json_text import concatenate
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import constant, to_arrow
 from ngramdb.text import buffers, rules, spacing
 from ngramdb.text.special import BOS, EOS
 from ngramdb.text.tokenizers import Tokenizer
@@ -33,7 +33,7 @@ class Speller:
         if not markers:
             is_marker = (ids == BOS) | (ids == EOS)
             marks[is_marker] = spacing.BREAK
-            tokens = pc.if_else(to_arrow(is_marker), buffers.from_words([""])[0], tokens)
+            tokens = pc.if_else(to_arrow(is_marker), constant(""), tokens)
         spaces = buffers.from_words(["", " "]).take(to_arrow(spacing.spaces_before(marks, bounds)))
         letters, offsets = buffers.unpack(concatenate(spaces, tokens))
         return buffers.strings(letters.data, offsets[bounds])

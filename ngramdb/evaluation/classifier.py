@@ -16,12 +16,11 @@ from ngramdb.evaluation.record_files import write_rows
 from ngramdb.files.corpus import Corpus
 from ngramdb.files.documents import PREFIX, report_renamed
 from ngramdb.files.json_columns import widen_numbers
-from ngramdb.files.json_text import whole
 from ngramdb.files.values import as_text
 from ngramdb.kept.fields import as_columns, with_numbers
 from ngramdb.options import Labelling
 from ngramdb.runtime import duck, guard
-from ngramdb.runtime.arrays import to_arrow, with_nulls
+from ngramdb.runtime.arrays import to_arrow, whole, with_nulls
 from ngramdb.runtime.paths import AnyPath, temporary_folder
 
 COLUMNS = ["label", "log10_probs", "correct"]

@@ -15,7 +15,7 @@ from ngramdb.evaluation import plots
 from ngramdb.files.corpus import Corpus
 from ngramdb.options import Sources
 from ngramdb.runtime import duck
-from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.runtime.arrays import table_of, to_numpy
 from ngramdb.runtime.paths import AnyPath, temporary_folder
 from ngramdb.runtime.resources import Resources
 from ngramdb.smoothing.dev_counts import COUNT, TOO_SHORT, DevCounts
@@ -97,15 +97,14 @@ def statistics(counts: TrainingCounts, spectra: list[Spectrum]) -> pa.Table:
     orders = range(1, len(spectra) + 1)
     types = np.array([found.types.sum() for found in spectra])
     possible = np.array([float(possible_ngrams(order, vocabulary)) for order in orders])
-    columns = {
-        "order": np.array(orders),
-        "types": types,
-        "tokens": np.array([found.counts @ found.types for found in spectra]),
-        "singletons": np.array([found.types_with(1) for found in spectra]),
-        "sparsity": 1 - types / possible,
-        "density": types / possible,
-    }
-    return pa.Table.from_arrays(list(map(to_arrow, columns.values())), list(columns))
+    return table_of(
+        order=np.array(orders),
+        types=types,
+        tokens=np.array([found.counts @ found.types for found in spectra]),
+        singletons=np.array([found.types_with(1) for found in spectra]),
+        sparsity=1 - types / possible,
+        density=types / possible,
+    )
 
 
 def landmarks(counts: TrainingCounts) -> list[tuple[int, int, str]]:

@@ -13,12 +13,11 @@ from ngramdb.building.selection import TrainingCounts, select_counts
 from ngramdb.building.trainer import train_model
 from ngramdb.documents.collection import Documents
 from ngramdb.errors import OptionError
-from ngramdb.files.json_text import whole
 from ngramdb.models.file import ModelFile
 from ngramdb.models.interface import LN_10, LanguageModel
 from ngramdb.models.words import Stream
 from ngramdb.runtime import open_files
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import to_arrow, whole
 from ngramdb.runtime.progress import progress
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.records import ModelRecord

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ngramdb.documents.collection import Documents
 from ngramdb.documents.patterns import Pattern
 from ngramdb.errors import OptionError
 from ngramdb.evaluation import plots
 from ngramdb.evaluation.trend_plot import plot_trend
-from ngramdb.runtime.arrays import to_arrow, with_nulls
+from ngramdb.runtime.arrays import table_of, to_arrow, with_nulls
 from ngramdb.runtime.paths import AnyPath
 from ngramdb.text import buffers
 
@@ -48,13 +47,12 @@ def trend(
     counts, having = map(np.concatenate, zip(*map(measured, patterns.values()), strict=True))
     phrase, group = np.divmod(np.arange(len(counts)), max(len(values), 1))
     words = by_group(np.diff(text.rows.words_before))[group]
-    columns = {
-        "ngram": buffers.from_words(list(patterns)).take(to_arrow(phrase)),
-        "group": values.take(to_arrow(group)),
-        "count": to_arrow(counts),
-        "words": to_arrow(words),
-        "per_million": with_nulls(1e6 * counts / words.clip(1), words > 0),
-        "documents": to_arrow(having),
-    }
-    table = pa.Table.from_arrays(list(columns.values()), list(columns))
+    table = table_of(
+        ngram=buffers.from_words(list(patterns)).take(to_arrow(phrase)),
+        group=values.take(to_arrow(group)),
+        count=counts,
+        words=words,
+        per_million=with_nulls(1e6 * counts / words.clip(1), words > 0),
+        documents=having,
+    )
     return plots.delivered(table, destination, lambda: plot_trend(table, by, smooth))

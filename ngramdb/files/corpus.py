@@ -8,8 +8,9 @@ import pyarrow as pa
 from ngramdb.errors import InputError, log
 from ngramdb.files.inputs import display_name, expand
 from ngramdb.files.options import ReadOptions
-from ngramdb.files.readers import Reader, Records
+from ngramdb.files.readers import Reader
 from ngramdb.files.remote import RemoteFile
+from ngramdb.files.source import Records, report_skipped
 from ngramdb.runtime.paths import Paths, is_remote, listed_paths, user_path
 from ngramdb.runtime.progress import progress
 from ngramdb.runtime.urls import without_secrets
@@ -82,6 +83,4 @@ class Corpus:
             for number, reader in enumerate(self.readers):
                 yield number, reader, lambda: report(done + reader.position)  # noqa: B023
                 done += reader.position
-                if reader.skipped:
-                    name = display_name(reader.path)
-                    log.warning("%s: skipped %d bad record(s).", name, reader.skipped)
+                report_skipped(display_name(reader.path), reader.skipped)

@@ -13,8 +13,8 @@ import xxhash
 
 from ngramdb.errors import InputError, log
 from ngramdb.files.fields import is_list
-from ngramdb.files.json_text import concatenate, encode, or_else, whole
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.files.json_text import concatenate, encode, or_else
+from ngramdb.runtime.arrays import list_offsets, to_arrow, whole
 from ngramdb.text import buffers
 
 UNTYPED = {b"type": b"unknown"}
@@ -106,8 +106,7 @@ def _without(column: pa.Array, keys: Sequence[str]) -> pa.Array | None:
     if is_list(kind):
         if (items := _without(column.flatten(), keys)) is None:
             return None
-        lengths = np.from_dlpack(pc.list_value_length(column).fill_null(to_arrow([0])[0]))
-        offsets = to_arrow(buffers.offsets_of(lengths))
+        offsets = to_arrow(list_offsets(column))
         return pa.LargeListArray.from_arrays(offsets, items, mask=column.is_null())
     if kind == pa.json_():
         values = [text and json.loads(text) for text in column.to_pylist()]

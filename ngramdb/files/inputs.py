@@ -26,6 +26,8 @@ from ngramdb.runtime.urls import without_secrets
 InputFile = Path | RemoteFile
 
 _CHUNK_BYTES = 1 << 20
+MODEL_FORMATS = {".ngram": "ngramdb", ".bin": "kenlm", ".binary": "kenlm", ".klm": "kenlm"}
+"""Any other extension of a model's file stands for ARPA."""
 _FORMATS = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",

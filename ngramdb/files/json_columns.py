@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from ngramdb.errors import InputError
-from ngramdb.files.json_text import whole
+from ngramdb.runtime.arrays import whole
 
 _SAMPLE_ROWS = 100
 _FITS_A_FLOAT = r"^-?(\d{1,15}$|\d+[.e])"

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ngramdb.errors import InputError
 from ngramdb.files import values
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import constant, list_offsets, to_arrow, whole
 from ngramdb.text import buffers
 
 TEXT = pa.large_string()
@@ -29,15 +29,9 @@ def lines(
     return buffers.content(concatenate(unclosed, ",", *members, "}\n"))
 
 
-def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    if isinstance(column, pa.Array):
-        return column
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
 def concatenate(*parts: str | pa.Array) -> pa.Array:
     """Each row of the arrays joined, with constants between. Null if any part is."""
-    arguments = [_constant(part) if isinstance(part, str) else part for part in (*parts, "")]
+    arguments = [constant(part) if isinstance(part, str) else part for part in (*parts, "")]
     return pc.binary_join_element_wise(*arguments)
 
 
@@ -76,7 +70,7 @@ def encode(column: pa.Array, gap: str = "") -> pa.Array:
 
 
 def or_else(texts: pa.Array, null: str) -> pa.Array:
-    return pc.coalesce(texts, _constant(null)) if texts.null_count else texts
+    return pc.coalesce(texts, constant(null)) if texts.null_count else texts
 
 
 def _spelled(column: pa.Array, gap: str) -> pa.Array:
@@ -93,14 +87,9 @@ def _members(names: list[str], columns: list[pa.Array], gap: str) -> list[str | 
 
 
 def _sequences(lists: pa.Array, items: pa.Array, brackets: str, gap: str) -> pa.Array:
-    lengths = np.from_dlpack(pc.list_value_length(lists).fill_null(to_arrow([0])[0]))
-    rows = pa.LargeListArray.from_arrays(to_arrow(np.concatenate([[0], lengths.cumsum()])), items)
-    joined = concatenate(brackets[0], pc.binary_join(rows, _constant(f",{gap}")), brackets[1])
+    rows = pa.LargeListArray.from_arrays(to_arrow(list_offsets(lists)), items)
+    joined = concatenate(brackets[0], pc.binary_join(rows, constant(f",{gap}")), brackets[1])
     return _where(lists.is_valid(), joined)
-
-
-def _constant(text: str) -> pa.Scalar:
-    return buffers.from_words([text])[0]
 
 
 def _where(wanted: pa.Array, texts: pa.Array) -> pa.Array:

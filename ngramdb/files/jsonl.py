@@ -17,10 +17,9 @@ from ngramdb.errors import InputError
 from ngramdb.files import fields, nested
 from ngramdb.files.inputs import extension_of
 from ngramdb.files.json_columns import read, table
-from ngramdb.files.json_text import whole
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.source import Records, Source
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import to_arrow, whole
 from ngramdb.text import buffers
 
 Row = dict[str, Any]

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ngramdb.files import fields, plain
 from ngramdb.files.source import DEFAULT_FIELD, Originals, Source
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import constant, to_arrow
 from ngramdb.text import buffers
 from ngramdb.text.rules import RARE_SPACES
 
@@ -26,7 +26,7 @@ def records(source: Source) -> Iterator[Originals]:
         filled = to_arrow(np.diff(buffers.unpack(trimmed)[1]) > 0)
         # The line's end is white space too, so an id without words also has a second part.
         parts = pc.ascii_split_whitespace(trimmed.filter(filled), max_splits=1)
-        ids, texts = (pc.list_element(parts, to_arrow([part])[0]) for part in (0, 1))
+        ids, texts = (pc.list_element(parts, constant(part)) for part in (0, 1))
         texts = pc.ascii_rtrim(texts, " \t\n")
         batch = Originals(texts, pa.Table.from_arrays([ids, texts], ["id", DEFAULT_FIELD]))
         batch.written = lines.filter(filled)

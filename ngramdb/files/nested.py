@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ngramdb.files.fields import Steps, is_list
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import constant, list_offsets, to_arrow
 from ngramdb.text import buffers
 
 _LINE_ENDS = str.maketrans("\r\n", "  ")
@@ -77,10 +77,9 @@ def texts_of(column: pa.Array, keys: Sequence[str], line_end: str) -> pa.LargeSt
 
 
 def _joined(lists: pa.Array, items: pa.LargeStringArray, separator: str) -> pa.LargeStringArray:
-    lengths = np.from_dlpack(pc.list_value_length(lists).fill_null(to_arrow([0])[0]))
-    offsets = np.concatenate([[0], lengths.cumsum()])
+    offsets = list_offsets(lists)
     if items.null_count:
         kept = np.from_dlpack(items.is_valid().cast(pa.int8()))
         offsets, items = np.concatenate([[0], kept.cumsum()])[offsets], items.drop_null()
     rows = pa.LargeListArray.from_arrays(to_arrow(offsets), items, mask=lists.is_null())
-    return pc.binary_join(rows, buffers.from_words([separator])[0])
+    return pc.binary_join(rows, constant(separator))

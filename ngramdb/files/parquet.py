@@ -17,6 +17,7 @@ from ngramdb.files.fields import Field
 from ngramdb.files.inputs import size_of
 from ngramdb.files.row_batches import MOST_ROWS, cut_by_decoded_size, read_batches
 from ngramdb.files.source import Records, Source
+from ngramdb.runtime.arrays import types_within
 from ngramdb.text import buffers
 
 _SAMPLE_ROWS = 100
@@ -124,9 +125,7 @@ def _choose_field(source: Source, schema: pa.Schema, first_rows: Callable[[str],
 
 
 def _has_map(kind: pa.DataType) -> bool:
-    if pa.types.is_map(kind):
-        return kind.key_type in buffers.STRINGS
-    return any(_has_map(kind.field(child).type) for child in range(kind.num_fields))
+    return any(pa.types.is_map(t) and t.key_type in buffers.STRINGS for t in types_within(kind))
 
 
 def _good_rows(source: Source, texts: pa.LargeStringArray, first: int) -> list[bool]:

@@ -10,18 +10,24 @@ import pyarrow as pa
 
 from ngramdb.errors import InputError, OptionError
 from ngramdb.files import plain
-from ngramdb.files.inputs import InputFile, display_name, extension_of, format_of, size_of
+from ngramdb.files.inputs import (
+    MODEL_FORMATS,
+    InputFile,
+    display_name,
+    extension_of,
+    format_of,
+    size_of,
+)
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.remote import RemoteFile
 from ngramdb.files.source import Records, Source
 from ngramdb.runtime.paths import AnyPath
 from ngramdb.text import buffers
 
-__all__ = ["Reader", "Records"]
 COPIED_FORMATS = ("conllu", "wet", "kaldi")
 """Each has a module of its name, whose records are `Originals`."""
 _ARCHIVES = (".tar", ".tgz", ".zip", ".7z")
-_MODELS = (".arpa", ".iarpa", ".lm", ".blm", ".ngram", ".bin", ".binary", ".klm", ".trie", ".model")
+_MODELS = (*MODEL_FORMATS, ".arpa", ".iarpa", ".lm", ".blm", ".trie", ".model")
 _DECODER_MODELS = (".kenlm", ".probing", ".mmap", ".scorer")
 _NOT_TEXT = {
     "an archive. Unpack it, and name the files or the folder": _ARCHIVES,

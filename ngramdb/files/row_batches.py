@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ngramdb.files.source import BLOCK_BYTES
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import constant, types_within
 from ngramdb.text import buffers
 
 MOST_ROWS = 1 << 15
@@ -47,12 +47,11 @@ def cut_by_decoded_size(batch: pa.RecordBatch) -> list[pa.RecordBatch]:
         kind = column.type
         if pa.types.is_dictionary(kind) and kind.value_type in buffers.STRINGS + buffers.BINARIES:
             lengths = pc.binary_length(column.dictionary.cast(pa.large_binary()))
-            decoded = pc.coalesce(lengths.take(column.indices), to_arrow([0])[0])
+            decoded = pc.coalesce(lengths.take(column.indices), constant(0))
             sizes += np.from_dlpack(decoded).astype(np.int64)
     spans = buffers.spans(buffers.offsets_of(sizes), BLOCK_BYTES)
     return [batch[start:end] for start, end in spans]
 
 
 def _is_coded(kind: pa.DataType) -> bool:
-    children = (kind.field(child).type for child in range(kind.num_fields))
-    return pa.types.is_dictionary(kind) or any(map(_is_coded, children))
+    return any(map(pa.types.is_dictionary, types_within(kind)))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from ngramdb.errors import InputError
+from ngramdb.errors import InputError, log
 from ngramdb.files.inputs import InputFile, display_name, read_chunks
 from ngramdb.files.options import MAX_RECORD_BYTES, ReadOptions
 from ngramdb.text import buffers
@@ -148,3 +148,8 @@ def _with_lf_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
             chunk = chunk.removeprefix(b"\n")
         after_cr = chunk.endswith(b"\r")
         yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+
+
+def report_skipped(name: str, count: int) -> None:
+    if count:
+        log.warning("%s: skipped %d bad record(s).", name, count)

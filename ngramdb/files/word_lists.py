@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 from ngramdb.errors import InputError
-from ngramdb.files.inputs import extension_of, one_file
+from ngramdb.files.inputs import MODEL_FORMATS, extension_of, one_file
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.readers import Reader
 from ngramdb.runtime.paths import AnyPath, is_remote, user_path
@@ -15,7 +15,6 @@ EPSILON, COMMENT = "<eps>", ";;;"
 DISAMBIGUATION = re.compile(r"#\d+")
 VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 """As in CMUdict's `read(2)`."""
-MODEL_EXTENSIONS = (".ngram", ".bin", ".binary", ".klm")
 ARPA_HEADER = re.compile(rb"^\\data\\\s+ngram\s", re.MULTILINE)
 
 
@@ -25,7 +24,7 @@ def read_word_list(name: AnyPath, tokenizer: Tokenizer, given: ReadOptions) -> l
         format="text", encoding=given.encoding, skip_bad_records=given.skip_bad_records
     )
     path = one_file(name) if is_remote(name) else user_path(name)
-    if extension_of(path) in MODEL_EXTENSIONS:
+    if extension_of(path) in MODEL_FORMATS:
         raise _model_error(path)
     blocks = Reader(path, options).blocks()
     if ARPA_HEADER.search(first := next(blocks, b"")):

@@ -14,7 +14,7 @@ import numpy as np
 
 from ngramdb.errors import InputError, OptionError, StoreError
 from ngramdb.files.compression import CODECS
-from ngramdb.files.inputs import display_name, expand, extension_of, read_chunks
+from ngramdb.files.inputs import MODEL_FORMATS, display_name, expand, extension_of, read_chunks
 from ngramdb.models import file as own
 from ngramdb.models.file import ModelFile, map_file
 from ngramdb.models.interface import LanguageModel
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from ngramdb.building.store_models import ModelMaker
     from ngramdb.models.kenlm.model import KenlmModel
 
-EXTENSIONS = {".ngram": "ngramdb", ".bin": "kenlm", ".binary": "kenlm", ".klm": "kenlm"}
 _MISTAKES = {
     b"version https://git-lfs": "a Git LFS pointer. Fetch the model with `git lfs pull`",
     b"<!doctype html": "a web page. Download the model itself",
@@ -47,7 +46,7 @@ _MISTAKES = {
 
 def format_for(path: AnyPath) -> str:
     """By its extension."""
-    return EXTENSIONS.get(extension_of(path), "arpa")
+    return MODEL_FORMATS.get(extension_of(path), "arpa")
 
 
 def open_file(

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ngramdb.files import json_text
 from ngramdb.files.documents import UNTYPED, free_names
 from ngramdb.kept.table import NUMERALS, OWN_COLUMNS
+from ngramdb.runtime.arrays import types_within, whole
 from ngramdb.text import buffers
 
 MOST_MEMBERS = 200
@@ -21,7 +22,7 @@ def as_columns(fields: pa.Table) -> pa.Table:
     names = free_names(given, OWN_COLUMNS, str.lower)  # SQL does not tell them apart by case
     columns, schema = [], []
     for name, field, column in zip(names, fields.schema, fields.columns, strict=True):
-        values = json_text.whole(column)
+        values = whole(column)
         is_untyped = fields.schema.metadata == UNTYPED
         if is_untyped:
             values = pc.ascii_trim(values, " ")
@@ -70,18 +71,15 @@ def _storable(column: pa.Array) -> pa.Array:
         column = column.cast(json_text.TEXT)
         if not buffers.is_utf8(bytes(buffers.content(column))):
             return column.view(pa.large_binary())
-    if _fits(column.type):
+    if all(map(_fits, types_within(column.type))):
         return column
     return pa.json_().wrap_array(json_text.encode(column).cast(pa.string()))
 
 
 def _fits(kind: pa.DataType) -> bool:
-    children = [kind.field(at) for at in range(kind.num_fields)]
     if pa.types.is_struct(kind):
-        names = {child.name.lower() for child in children} - {""}
-        if not 0 < len(names) == len(children) <= MOST_MEMBERS:
-            return False
-    return not pa.types.is_union(kind) and all(_fits(child.type) for child in children)
+        return 0 < len(set(map(str.lower, kind.names)) - {""}) == kind.num_fields <= MOST_MEMBERS
+    return not pa.types.is_union(kind)
 
 
 def with_numbers(columns: pa.Table) -> pa.Table:

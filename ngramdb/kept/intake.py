@@ -48,10 +48,8 @@ def normalized(tokenizer: Tokenizer, block: bytes, note: Path) -> tuple[bytes, b
 @kernel
 def _lengths(letters: Any, offsets: Any) -> Any:
     """The words and the sentences of each text in verbatim form."""
-    text, lengths = (
-        pointer(letters.ctypes.data, np.uint8),
-        np.zeros((2, len(offsets) - 1), np.int64),
-    )
+    text = pointer(letters.ctypes.data, np.uint8)
+    lengths = np.zeros((2, len(offsets) - 1), np.int64)
     for row in range(len(offsets) - 1):
         at, limit, is_open = offsets[row], offsets[row + 1], False
         while at < limit:

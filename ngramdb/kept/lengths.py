@@ -15,10 +15,8 @@ COLUMNS = ["id", "words", "sentences"]
 
 
 def write_lengths(folder: Path, lengths: np.ndarray) -> Fingerprint:
-    table, sink = (
-        pa.Table.from_arrays(list(map(to_arrow, lengths)), COLUMNS),
-        pa.BufferOutputStream(),
-    )
+    table = pa.Table.from_arrays(list(map(to_arrow, lengths)), COLUMNS)
+    sink = pa.BufferOutputStream()
     pq.write_table(
         table, sink, compression="zstd", use_dictionary=False, column_encoding="DELTA_BINARY_PACKED"
     )

@@ -19,11 +19,10 @@ from ngramdb.kept.lengths import LENGTHS, last_id, read_lengths, write_lengths
 from ngramdb.kept.table import DOCUMENTS, OWN_COLUMNS, union
 from ngramdb.kept.volumes import Part, stored_parts, with_starts, write_volumes
 from ngramdb.runtime import duck
-from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.runtime.arrays import constant, to_arrow, to_numpy
 from ngramdb.storage.checksums import check_folder, fingerprint_of, sync
 from ngramdb.storage.folder import Transaction
 from ngramdb.storage.records import Fingerprint, Segment
-from ngramdb.text import buffers
 
 Inputs = Sequence[tuple[str | None, Sequence[Block]]]
 """The path of each file, and its blocks in order."""
@@ -147,4 +146,4 @@ def _notes(blocks: Sequence[Block]) -> Iterator[pa.Table]:
 def _repeated(text: str | None, rows: int) -> pa.Array:
     if text is None:
         return pa.nulls(rows, pa.large_string())
-    return pa.repeat(buffers.from_words([text])[0], rows)
+    return pa.repeat(constant(text), rows)

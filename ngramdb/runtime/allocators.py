@@ -9,11 +9,14 @@ M_ARENA_MAX = -8
 def return_freed_memory() -> None:
     if arrow := sys.modules.get("pyarrow"):
         arrow.default_memory_pool().release_unused()
-    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
-        library.malloc_trim(0)
+    _call_glibc("malloc_trim", 0)
 
 
 def limit_arenas(count: int) -> None:
     """glibc gives new threads new arenas, and never trims their tops. It cannot be undone."""
-    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "mallopt"):
-        library.mallopt(M_ARENA_MAX, count)
+    _call_glibc("mallopt", M_ARENA_MAX, count)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)

@@ -2,7 +2,9 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,9 +24,44 @@ def to_arrow(values: ArrayLike) -> pa.Array:
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
 
+def constant(value: str | float) -> pa.Scalar:
+    """`pa.scalar`, without its import of pandas."""
+    if not isinstance(value, str):
+        return to_arrow([value])[0]
+    letters = pa.py_buffer(value.encode())
+    return pa.LargeStringArray.from_buffers(1, pa.py_buffer(np.array([0, len(letters)])), letters)[
+        0
+    ]
+
+
+def table_of(**columns: Any) -> pa.Table:
+    """Each is an array of Arrow's or of NumPy's."""
+    arrays = [to_arrow(c) if isinstance(c, np.ndarray) else c for c in columns.values()]
+    return pa.Table.from_arrays(arrays, list(columns))
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Copied only to join its chunks."""
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def list_offsets(lists: pa.Array) -> np.ndarray:
+    """Where each row begins in `lists.flatten()`, and the end."""
+    return np.append(0, np.from_dlpack(lists.value_lengths().fill_null(constant(0))).cumsum())
+
+
+def types_within(kind: pa.DataType) -> Iterator[pa.DataType]:
+    """It, and those that it holds at any depth."""
+    yield kind
+    for child in range(kind.num_fields):
+        yield from types_within(kind.field(child).type)
+
+
 def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
     """A read-only view of a numeric column without nulls, copied only to join its chunks."""
-    values = np.from_dlpack(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
+    values = np.from_dlpack(whole(column))
     values.flags.writeable = False
     return values
 

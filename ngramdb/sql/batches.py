@@ -92,10 +92,8 @@ def _overlapping_pieces(
     for piece in buffers.cut_between_tokens(texts, 1 + len(letters) * most // max(tokens, 1)):
         new_ids, new_rows = _encode(index, piece)
         is_word = (new_ids != BOS) & (new_ids != EOS)
-        ids, rows = (
-            np.append(ids[-order:], new_ids[is_word]),
-            np.append(rows[-order:], new_rows[is_word]),
-        )
+        ids = np.append(ids[-order:], new_ids[is_word])
+        rows = np.append(rows[-order:], new_rows[is_word])
         del new_ids, new_rows
         if len(ids) >= order:
             yield ids, rows

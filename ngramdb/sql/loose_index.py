@@ -16,16 +16,16 @@ from ngramdb.counts.tables import CountTables, read_words
 from ngramdb.documents.collection import Documents
 from ngramdb.documents.forms import Forms
 from ngramdb.runtime import duck, guard
-from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.runtime.arrays import constant, table_of, to_numpy
 from ngramdb.sql.count_index import UNSEEN
 from ngramdb.sql.scans import Scans, statement
 from ngramdb.text import buffers
 from ngramdb.text.special import BOS, EOS
+from ngramdb.text.words import MULTIPLIER
 
 MARK = BOS
 """The id of all punctuation. A leak check leaves this one out of its records."""
 FIRST_FORM = EOS + 1
-MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 PASSAGES_AT_ONCE = 2**15
 
 
@@ -48,7 +48,7 @@ class LooseIndex:
         """That of each token's form, or MARK, or UNSEEN."""
         encoded = tokens.dictionary_encode()
         forms = self._forms_of(encoded.dictionary)
-        places = pc.index_in(forms, self._forms).fill_null(to_arrow([UNSEEN - FIRST_FORM])[0])
+        places = pc.index_in(forms, self._forms).fill_null(constant(UNSEEN - FIRST_FORM))
         ids = (np.from_dlpack(places) + FIRST_FORM).astype(np.int32)
         ids[np.diff(buffers.unpack(forms)[1]) == 0] = MARK
         return ids[np.from_dlpack(encoded.indices).astype(np.intp)]
@@ -65,8 +65,8 @@ class LooseIndex:
             for part in np.split(firsts, range(PASSAGES_AT_ONCE, len(firsts), PASSAGES_AT_ONCE)):
                 places = np.arange(part[0], part[-1] + order)
                 keys = np.concatenate(list(_growing(ids[part + at] for at in range(order))))
-                db.register("starts", _table(start=np.tile(part, order), key=keys))
-                db.register("record_words", _table(place=places, form=ids[places]))
+                db.register("starts", table_of(start=np.tile(part, order), key=keys))
+                db.register("record_words", table_of(place=places, form=ids[places]))
                 chains = db.sql(statement("loose_chains"), params={"order": order, "mark": MARK})
                 found[to_numpy(chains.to_arrow_table()[0])] = 1
         return found[firsts]
@@ -95,7 +95,7 @@ class LooseIndex:
             fits = (words == order) | ((words < order) & (length == self._highest))
             fits[fits] = wanted.take(wanted.searchsorted(keys[fits]), mode="clip") == keys[fits]
             tokens = np.array([column[rows[fits]] for column in columns])
-            return _table(
+            return table_of(
                 key=keys[fits],
                 words=words[fits],
                 first_form=forms[0, fits],
@@ -131,7 +131,3 @@ def _growing(columns: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 
 def _key(columns: np.ndarray) -> np.ndarray:
     return reduce(_extended, columns, np.zeros(columns.shape[1], np.uint64))
-
-
-def _table(**columns: np.ndarray) -> pa.Table:
-    return pa.Table.from_arrays(list(map(to_arrow, columns.values())), list(columns))

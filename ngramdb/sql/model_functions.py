@@ -124,13 +124,12 @@ def _block_rows(model: TextModel, order: int, number: int) -> pa.Array:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from ngramdb.runtime.arrays import to_arrow
-    from ngramdb.text.buffers import from_words
+    from ngramdb.runtime.arrays import constant, to_arrow
 
     layout = model.listing
     rows = layout.ngrams(order, layout.blocks(order)[number])
     words = [layout.words.spellings.take(to_arrow(ids)) for ids in rows.words.T]
-    ngrams = pc.binary_join_element_wise(*words, from_words([" "])[0])
+    ngrams = pc.binary_join_element_wise(*words, constant(" "))
     if order < model.order:
         log_backoffs = to_arrow(layout.log_backoffs(rows.words) + 0)  # without -0.0
     else:

@@ -149,10 +149,8 @@ def keywords(
         scans = [database.scans.of_source(str(source)) for source in sources]
         _require_word_counts(*scans)
         # The database has just these two sources, so the larger has what the other leaves.
-        smaller, sizes = (
-            min(scans, key=lambda s: s.words).sources[0],
-            (scans[0].words, scans[1].words),
-        )
+        smaller = min(scans, key=lambda s: s.words).sources[0]
+        sizes = (scans[0].words, scans[1].words)
         database.add_up([smaller], Table(order))
         counts = statement(
             "counts_of_sources",

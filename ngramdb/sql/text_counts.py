@@ -44,10 +44,8 @@ class TextCounts:
     def _of_ids(self, patterns: Iterable[Sequence[str]], positions: Sequence[int]) -> str:
         def rows() -> Iterator[list[pa.Array]]:
             for parts in patterns:
-                pattern, wanted = (
-                    Pattern(self._documents.text, parts),
-                    np.mod(positions, len(parts)),
-                )
+                pattern = Pattern(self._documents.text, parts)
+                wanted = np.mod(positions, len(parts))
                 for places in pattern.places(self._edges):
                     yield [to_arrow(ids.view(np.int32)) for ids in pattern.ids(places, wanted)]
 

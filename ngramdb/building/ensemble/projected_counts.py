@@ -106,8 +106,7 @@ def projected_counts(
     """`classes[grouping, store id]` is a class, or in grouping 0 the id of one of `spellings`."""
     names = spellings[: max(int(classes[by].max()) for by in projection.groupings) + 1]
     return_freed_memory()
-    with subfolder(counts.scratch) as folder:
-        scratch = folder
+    with subfolder(counts.scratch) as scratch:
         np.save(classes_path := scratch / "classes.npy", classes)
         stored = _shares(counts, projection.span)
         parts = [_ProjectedPart(part, projection, classes_path) for part in stored]

@@ -7,12 +7,11 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from ngramdb.errors import log
 from ngramdb.evaluation.filter import rows
 from ngramdb.files.corpus import Corpus
 from ngramdb.files.frames import as_table
 from ngramdb.files.options import ReadOptions
-from ngramdb.files.source import DEFAULT_FIELD, Originals, Records, Source
+from ngramdb.files.source import DEFAULT_FIELD, Originals, Records, Source, report_skipped
 from ngramdb.text import buffers
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -98,8 +97,7 @@ class Frame:
             yield from _pieces(texts, fields)
         if not count:
             yield Records(buffers.from_words([]), self._table.slice(0, 0))
-        if skipped := self._source.skipped:
-            log.warning("%s: skipped %d bad record(s).", self._source.name, skipped)
+        report_skipped(self._source.name, self._source.skipped)
 
 
 def _pieces(texts: pa.Array, fields: pa.Table) -> Iterator[Records]:

@@ -14,9 +14,9 @@ import pyarrow as pa
 from ngramdb.evaluation.filter.scores import TOKEN_SCORES
 from ngramdb.files import json_columns, json_text, jsonl
 from ngramdb.files.documents import PREFIX, free_names
-from ngramdb.files.json_text import TEXT, concatenate, whole
+from ngramdb.files.json_text import TEXT, concatenate
 from ngramdb.files.source import Records
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import to_arrow, whole
 from ngramdb.runtime.kernels import kernel
 from ngramdb.text import buffers
 

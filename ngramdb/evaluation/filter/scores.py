@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from ngramdb.evaluation.filter.selection import MEASURES
 from ngramdb.models.scores import LOG10_PROB, OOV, TOKENS, Scores, TokenScore, perplexity_of
 from ngramdb.models.text_model import TextModel
-from ngramdb.runtime.arrays import to_arrow, with_nulls
+from ngramdb.runtime.arrays import constant, table_of, to_arrow, to_numpy, with_nulls
 from ngramdb.text import buffers
 
 DIFFERENCE = "cross_entropy_difference"
@@ -30,10 +31,10 @@ class Scorer:
         verbatim, scores = self._score(self.model, texts)
         totals = scores.totals()
         log_probs, tokens = totals[LOG10_PROB], totals[TOKENS]
-        columns = {
-            "log10_prob": to_arrow(log_probs),
-            "tokens": to_arrow(tokens.astype(np.int64)),
-            "oov": to_arrow(totals[OOV].astype(np.int64)),
+        columns: dict[str, Any] = {
+            "log10_prob": log_probs,
+            "tokens": tokens.astype(np.int64),
+            "oov": totals[OOV].astype(np.int64),
             "perplexity": _defined(perplexity_of(log_probs, tokens)),
         }
         if not self.model.has_probabilities:
@@ -44,7 +45,7 @@ class Scorer:
                 columns[DIFFERENCE] = _defined(math.log2(10) * (other - log_probs) / tokens)
         if self.per_token:
             columns[TOKEN_SCORES] = _token_scores(scores, verbatim, tokens)
-        return pa.Table.from_arrays(list(columns.values()), list(columns))
+        return table_of(**columns)
 
     @property
     def schema(self) -> pa.Schema:
@@ -75,8 +76,7 @@ def _token_scores(scores: Scores, verbatim: pa.Array, sizes: np.ndarray) -> pa.A
 
 def floats(column: pa.ChunkedArray) -> np.ndarray:
     """With NaN for null."""
-    values = pc.coalesce(column.cast(pa.float64()), to_arrow([np.nan])[0])
-    return np.from_dlpack(values.combine_chunks())
+    return to_numpy(pc.coalesce(column.cast(pa.float64()), constant(np.nan)))
 
 
 def _defined(values: np.ndarray) -> pa.Array:

@@ -20,6 +20,7 @@ from ngramdb.evaluation.filter.scores import Scorer
 from ngramdb.evaluation.filter.selection import Selection
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.outputs import open_output
+from ngramdb.files.source import report_skipped
 from ngramdb.runtime.paths import temporary_folder
 from ngramdb.runtime.progress import progress
 from ngramdb.runtime.resources import Resources
@@ -110,8 +111,8 @@ def score_shards(work: ShardWork, shards: list[Shard]) -> ShardSummary:
         receipts = list(finished)
         for receipt, skipped in _each(work.write, tasks, resources, "Writing shards"):
             receipts.append(receipt)
-            if skipped and resources.executor:  # a worker's own notice is in its log
-                log.warning("%s: skipped %d bad record(s).", receipt.input, skipped)
+            if resources.executor:  # a worker's own notice is in its log
+                report_skipped(receipt.input, skipped)
     records, kept = sum(r.records for r in receipts), sum(r.kept for r in receipts)
     return ShardSummary(records, kept, len(shards), len(finished))
 

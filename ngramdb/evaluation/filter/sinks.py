@@ -12,13 +12,13 @@ from ngramdb.evaluation.filter import rows
 from ngramdb.evaluation.filter.job import ScoringJob
 from ngramdb.evaluation.filter.selection import Selection
 from ngramdb.files.inputs import display_name, format_of
-from ngramdb.files.json_text import whole
 from ngramdb.files.jsonl import holds_array
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.outputs import open_output
 from ngramdb.files.readers import COPIED_FORMATS, Reader
 from ngramdb.files.source import Source
 from ngramdb.files.writers import csv_writer, parquet_writer
+from ngramdb.runtime.arrays import whole
 from ngramdb.text import buffers
 
 WITHOUT_COLUMNS = ("text", *COPIED_FORMATS)

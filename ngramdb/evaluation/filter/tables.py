@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from ngramdb.evaluation.filter.spool import Spool
 from ngramdb.files.json_text import TEXT, encode
+from ngramdb.runtime.arrays import types_within
 
 EXACT_IN_FLOAT = 2**53
 
@@ -26,7 +27,8 @@ class CommonColumns:
                 self._with_long_integers.add(name)
             kind = _common(self._types.get(name, pa.null()), column.type)
             rounds = kind == pa.float64() and name in self._with_long_integers
-            self._types[name] = pa.json_() if rounds or _has_empty_struct(kind) else kind
+            is_untyped = pa.struct([]) in types_within(kind)  # Parquet has no type for {}
+            self._types[name] = pa.json_() if rounds or is_untyped else kind
         return batch
 
     def conform(self, batch: pa.Table) -> pa.Table:
@@ -64,12 +66,6 @@ def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType:
 
 def _exceeds_floats(integers: pa.ChunkedArray) -> bool:
     return any(abs(end or 0) > EXACT_IN_FLOAT for end in pc.min_max(integers).as_py().values())
-
-
-def _has_empty_struct(kind: pa.DataType) -> bool:
-    """Parquet has no type for `{}`."""
-    inner = (kind.field(at).type for at in range(kind.num_fields))
-    return kind == pa.struct([]) or any(map(_has_empty_struct, inner))
 
 
 def _convert(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:

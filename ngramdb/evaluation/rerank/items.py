@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.errors import ArgumentError, InputError, log
+from ngramdb.errors import ArgumentError, InputError
 from ngramdb.files.frames import as_table, is_table
 from ngramdb.files.inputs import one_file, size_of
 from ngramdb.files.jsonl import numbered_blocks, parse_objects
 from ngramdb.files.options import ReadOptions
-from ngramdb.files.source import Source
+from ngramdb.files.source import Source, report_skipped
 from ngramdb.runtime.progress import progress
 from ngramdb.text import token_lists
 
@@ -54,8 +54,7 @@ def item_batches(given: Any, options: ReadOptions) -> Iterator[list[Item]]:
             report(source.position)
     if is_empty:
         raise InputError(f"{source.name} has no items. Write one JSON object on each line.")
-    if source.skipped:
-        log.warning("%s: skipped %d bad record(s).", source.name, source.skipped)
+    report_skipped(source.name, source.skipped)
 
 
 def _file_rows(source: Source) -> Rows:
@@ -95,10 +94,8 @@ def _item(written: Mapping[str, Any], field: str, number: int) -> Item:
         )
     if not isinstance(reference, str | None):
         raise _BadItem(f"the reference {_shown(reference)} is not text", "Give the right words")
-    answer, scores = (
-        _answer(_joined(row.get("answer")), texts),
-        _scores(row.get("scores"), len(texts)),
-    )
+    answer = _answer(_joined(row.get("answer")), texts)
+    scores = _scores(row.get("scores"), len(texts))
     has_lists = not all(isinstance(text, str) for text in given)
     return Item(
         row.get("id", number), texts, answer, scores, reference, given if has_lists else None

@@ -15,7 +15,7 @@ from ngramdb.evaluation.rerank.items import Item, item_batches
 from ngramdb.evaluation.rerank.lists import Lists, Weights
 from ngramdb.files.options import ReadOptions
 from ngramdb.models.text_model import TextModel
-from ngramdb.runtime.arrays import to_arrow, with_nulls
+from ngramdb.runtime.arrays import table_of, to_arrow, with_nulls
 from ngramdb.text import buffers
 
 DEFAULT_WEIGHT = 0.5
@@ -99,7 +99,7 @@ def _ranked(items: Sequence[Item], lists: Lists, weights: Weights) -> pa.Table:
     judged = partial(with_nulls, valid=np.array([item.reference is not None for item in items]))
     texts = [item.candidates[at] for item, at in zip(items, best.tolist(), strict=True)]
     columns = {
-        "best": to_arrow(best),
+        "best": best,
         "answer": answers,
         "correct": pc.equal(answers, to_arrow(best)),
         "log10_probs": pa.ListArray.from_arrays(*map(to_arrow, (lists.bounds, lists.log10_probs))),
@@ -108,8 +108,8 @@ def _ranked(items: Sequence[Item], lists: Lists, weights: Weights) -> pa.Table:
         "words": judged(lists.reference_words),
         "first_errors": judged(lists.errors[starts]),
         "fewest_errors": judged(np.minimum.reduceat(lists.errors, starts)),
-    } | {name: to_arrow(np.full(len(items), value)) for name, value in weights._asdict().items()}
-    return pa.Table.from_arrays(list(columns.values()), list(columns))
+    } | {name: np.full(len(items), value) for name, value in weights._asdict().items()}
+    return table_of(**columns)
 
 
 def _id_column(ids: list[Any]) -> pa.Array:

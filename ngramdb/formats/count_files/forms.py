@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ngramdb.errors import InputError, OptionError, log
 from ngramdb.formats.count_files import rewrites
 from ngramdb.formats.count_files.rewrites import COUNT, IGNORED, WORDS
+from ngramdb.runtime.arrays import constant
 from ngramdb.text import buffers
 
 Years = int | str | Sequence[int] | None
@@ -95,9 +96,7 @@ class Books:
             return block
         # Entries with part-of-speech tags count the same text again.
         lines = buffers.lines_with_ends(block)
-        lines = pc.if_else(
-            pc.match_substring_regex(lines, _TAG), buffers.from_words("\n")[0], lines
-        )
+        lines = pc.if_else(pc.match_substring_regex(lines, _TAG), constant("\n"), lines)
         for name, marker in (("START", "<s>"), ("END", "</s>")):
             if f"_{name}_".encode() in block:
                 lines = pc.replace_substring_regex(

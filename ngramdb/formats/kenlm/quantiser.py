@@ -48,10 +48,8 @@ def _cuts(counts: np.ndarray, sums: np.ndarray, cells: int) -> np.ndarray:
 
     def offer(start: int, end: int) -> None:
         if end - start > 1:
-            left, right = (
-                counts[start + 1 : end] - counts[start],
-                counts[end] - counts[start + 1 : end],
-            )
+            left = counts[start + 1 : end] - counts[start]
+            right = counts[end] - counts[start + 1 : end]
             means = (
                 (sums[start + 1 : end] - sums[start]) / left,
                 (sums[end] - sums[start + 1 : end]) / right,

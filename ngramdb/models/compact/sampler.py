@@ -58,10 +58,8 @@ def _draw_word(
         run = layout.run_of(level, node) if node != NO_NODE else (0, 0, 0, 0, 0)
         put_fields(runs, depth, run)
         weights[depth], masses[depth] = weight, weight * _spend(level, run, np.inf)[1]
-        weight, total = (
-            weight * np.exp(LN_10 * log_backoff(model, depth, node)),
-            total + masses[depth],
-        )
+        weight = weight * np.exp(LN_10 * log_backoff(model, depth, node))
+        total = total + masses[depth]
         top = max(top, depth * (run[1] > 0))
     total += weight * sums[-1]
     for _ in range(ATTEMPTS if 0 < total < np.inf else 0):

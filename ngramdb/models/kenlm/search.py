@@ -136,10 +136,8 @@ def row_values(file: Address, order: int, row: int) -> tuple[float, float]:
 def row_node(file: Address, order: int, row: int) -> Node:
     table = table_of(file, order)
     size = table[INDEX_BITS]
-    first, end = (
-        _bits(table, row, table[WIDTH] - size, size),
-        _bits(table, row + 1, table[WIDTH] - size, size),
-    )
+    first = _bits(table, row, table[WIDTH] - size, size)
+    end = _bits(table, row + 1, table[WIDTH] - size, size)
     if table[HIGHS]:
         highs, high, span = pointer(table[HIGHS], np.int64), 0, table[HIGH_COUNT]
         while span > 1:

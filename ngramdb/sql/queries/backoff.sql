@@ -1,5 +1,5 @@
 -- backoff('at the end of'), and the same for a list of tokens.
--- A row: one suffix, of at most the store's order. Longest first.
+-- Input: a backoff_step for each order. A row: one suffix, of at most the store's order. Longest first.
 CREATE OR REPLACE MACRO raw.backoff(words) AS TABLE
 FROM (
 {steps}
