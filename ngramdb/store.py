@@ -7,13 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict
 from functools import partial
 from operator import index
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from ngramdb.errors import OptionError, StoreError
+from ngramdb.errors import StoreError
 from ngramdb.files.options import ReadKeywords, ReadOptions
 from ngramdb.files.overview import Overview, counted
 from ngramdb.options import (
@@ -38,20 +37,18 @@ from ngramdb.runtime.keywords import by_group
 from ngramdb.runtime.paths import AnyPath, Paths, is_store, user_path
 from ngramdb.runtime.resources import ResourceOptions, Resources, parse_size
 from ngramdb.sql.readers import Readers
-from ngramdb.storage import maintenance
+from ngramdb.storage import maintenance, settings
 from ngramdb.storage.checksums import counted_segments
 from ngramdb.storage.folder import StoreFolder, Transaction
 from ngramdb.storage.records import (
     DEFAULT_MODEL,
     DEFAULT_ORDER,
     DEFAULT_SOURCE,
-    MAX_ORDER,
     State,
     check_name,
     listed,
 )
 from ngramdb.text import token_lists
-from ngramdb.text.rules import language_code
 from ngramdb.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
@@ -217,12 +214,7 @@ class Store:
         self, *, source: str | None = None, model: str | None = None
     ) -> maintenance.DropSummary:
         """Remove a source or a model. It works on damaged ones too."""
-        if (source is None) == (model is None):
-            raise OptionError("Give one of `--source` and `--model`.")
-        with self._folder.write(self._resources, is_removal=True) as transaction:
-            if source is not None:
-                return maintenance.drop_source(self._folder, transaction, source)
-            return maintenance.drop_model(self._folder, transaction, str(model))
+        return maintenance.drop(self._folder, self._resources, source, model)
 
     def compact(
         self, source: Sources = None, **resources: Unpack[ResourceOptions]
@@ -256,11 +248,9 @@ class Store:
 
     def schema(self, *, source: Sources = None) -> str:
         """A script that makes the views and macros over the counts in plain DuckDB."""
-        from ngramdb.sql.schema import definitions, plain_tokenizer
+        from ngramdb.sql.schema import plain_script
 
-        views = definitions(self._readers.scans(source), self.info())
-        documents = self._readers.documents(source).view() if self._state.keep_text else ""
-        return f"{plain_tokenizer(self.tokenizer)}\n{views}{documents}"
+        return plain_script(self._readers.scans(source), self._readers.documents(source))
 
     def count(
         self, ngram: str | Sequence[str], *, source: Sources = None, where: str | None = None
@@ -557,16 +547,14 @@ class Store:
         **options: Any,
     ) -> pa.Table | ScoreSummary:
         """`Model.score_files`, with the models' names."""
-        other = None if minus is None else self.model(minus)
         options.setdefault("executor", self._resources.executor)
-        return self.model(model).score_files(paths, minus=other, **options)
+        return self.model(model).score_files(paths, minus=self._other(minus), **options)
 
     def score_texts(
         self, texts: Rows, *, model: str = DEFAULT_MODEL, minus: str | None = None, **options: Any
     ) -> pa.Table | ScoreSummary:
         """`Model.score_texts`, with the models' names."""
-        other = None if minus is None else self.model(minus)
-        return self.model(model).score_texts(texts, minus=other, **options)
+        return self.model(model).score_texts(texts, minus=self._other(minus), **options)
 
     def score_batches(
         self,
@@ -577,8 +565,7 @@ class Store:
         **options: Any,
     ) -> Iterator[pa.Table]:
         """`Model.score_batches`, with the models' names."""
-        other = None if minus is None else self.model(minus)
-        return self.model(model).score_batches(paths, minus=other, **options)
+        return self.model(model).score_batches(paths, minus=self._other(minus), **options)
 
     def rerank(
         self, path: AnyPath | Rows, *, model: str = DEFAULT_MODEL, **options: Any
@@ -682,6 +669,9 @@ class Store:
         documents = self._readers.documents(asked["source"])
         return Classifier(self.path, documents, asked), self._corpus(paths, reading)
 
+    def _other(self, name: str | None) -> Model | None:
+        return None if name is None else self.model(name)
+
     def _opened(self, file: ModelFile) -> Model:
         from ngramdb.model import Model
 
@@ -732,23 +722,10 @@ def open_or_create(
         return _prepare(path, DEFAULT_ORDER if order is None else order, options)
     rules, keeping, resources = by_group(options, TextRules, Keeping, ResourceOptions)
     store = open(path, **resources)
-    store._state.check_keeping(keeping.get("keep_text"))
-    stored = store.info()
-    for name, given in {"order": order, **rules}.items():
-        usual = {"stem": str.lower, "language": language_code}.get(name)
-        if given is not None and (usual(given) if usual else given) != stored[name]:
-            raise OptionError(
-                f"`--{name.replace('_', '-')}` contradicts {store.path}, which has order "
-                f"{store.order} and tokenizer '{store.tokenizer.describe()}'. "
-                "Leave the option out, or use a new store."
-            )
+    settings.check_agreement(store.path, store._state, order, rules, **keeping)
     return store
 
 
 def _prepare(path: AnyPath, order: int, options: StoreOptions) -> Store:
-    if not 1 <= order <= MAX_ORDER:
-        raise OptionError(f"The order must be from 1 to {MAX_ORDER}, not {order}.")
     rules, keeping, resources = by_group(options, TextRules, Keeping, ResourceOptions)
-    tokenizer, keep_text = Tokenizer.from_options(**rules), bool(keeping.get("keep_text"))
-    first_state = State(index(order), asdict(tokenizer), keep_text=keep_text)
-    return Store(StoreFolder(path, first_state), **resources)
+    return Store(StoreFolder(path, settings.first_state(order, rules, **keeping)), **resources)

@@ -20,7 +20,6 @@ from ngramdb.sql.cluster_function import ClusterFunction
 from ngramdb.sql.model_functions import ModelFunctions
 from ngramdb.sql.scans import Scans
 from ngramdb.storage.folder import StoreFolder
-from ngramdb.storage.maintenance import describe
 from ngramdb.storage.sums import Table, is_worth_keeping
 from ngramdb.text.patterns import pattern_tokens
 
@@ -89,9 +88,7 @@ class Database:
         with guard.query_errors():
             if self.state.keep_text:
                 documents.install(connection)
-            connection.execute(
-                schema.definitions(scans, describe(self.state), self.state.keep_text)
-            )
+            connection.execute(schema.definitions(scans, self.state.keep_text))
 
     def sql(
         self, query: str, parameters: Parameters = None, tables: Mapping[str, Any] | None = None

@@ -9,8 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ngramdb.documents.collection import Documents
 from ngramdb.runtime.duck import literal
 from ngramdb.sql.scans import Scans, statement, word_columns, words_equal
+from ngramdb.storage.maintenance import describe
 from ngramdb.text import rules
 from ngramdb.text.tokenizers import Tokenizer
 
@@ -28,8 +30,9 @@ MODEL_COLUMNS = {
 _UNION = "\n    UNION ALL\n    "
 
 
-def definitions(scans: Scans, info: Mapping[str, Any], with_text: bool = False) -> str:
+def definitions(scans: Scans, with_text: bool = False) -> str:
     """A script that expects `tokens` and `pattern_tokens`, and `with_text` `ngramdb_found` too."""
+    info = describe(scans.sums.state)
     sources = [source for source in info["sources"] if source["name"] in scans.sources]
     distinct = "DISTINCT" if len(scans.tables) > 1 else ""
     fixed = [
@@ -46,7 +49,14 @@ def count_definitions(scans: Scans, with_text: bool) -> str:
     return _script([*_views(scans), *_macros(replace(scans, spell=True), with_text)])
 
 
-def plain_tokenizer(tokenizer: Tokenizer) -> str:
+def plain_script(scans: Scans, documents: Documents) -> str:
+    """All that a DuckDB without this package can have."""
+    state = documents.state
+    view = documents.view() if state.keep_text else ""
+    return f"{_plain_tokenizer(state.rules)}\n{definitions(scans)}{view}"
+
+
+def _plain_tokenizer(tokenizer: Tokenizer) -> str:
     """`tokens` and `pattern_tokens` for a DuckDB that cannot call the store's tokenizer."""
     text = "replace(replace(text, 'İ', 'i'), 'I', 'ı')" if tokenizer.lowers_dotless else "text"
     text = f"lower({text})" if tokenizer.lowercase else text

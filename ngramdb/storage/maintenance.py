@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ngramdb.errors import StoreError, log
+from ngramdb.errors import OptionError, StoreError, log
 from ngramdb.runtime.resources import Resources
 from ngramdb.storage.checksums import problem_with
 from ngramdb.storage.folder import StoreFolder, Transaction, room_to_commit
@@ -63,7 +63,18 @@ def verify(root: Path, state: State, resources: Resources) -> list[Damage]:
     return list(filter(None, resources.local().map(damage, files, "Verifying")))
 
 
-def drop_source(folder: StoreFolder, transaction: Transaction, name: str) -> DropSummary:
+def drop(
+    folder: StoreFolder, resources: Resources, source: str | None, model: str | None
+) -> DropSummary:
+    if (source is None) == (model is None):
+        raise OptionError("Give one of `--source` and `--model`.")
+    with folder.write(resources, is_removal=True) as transaction:
+        if source is not None:
+            return _drop_source(folder, transaction, source)
+        return _drop_model(folder, transaction, str(model))
+
+
+def _drop_source(folder: StoreFolder, transaction: Transaction, name: str) -> DropSummary:
     state = transaction.state
     dropped = state.segments_of(name)
     _commit_removal(
@@ -78,7 +89,7 @@ def drop_source(folder: StoreFolder, transaction: Transaction, name: str) -> Dro
     return DropSummary("source", name, size_of(dropped))
 
 
-def drop_model(folder: StoreFolder, transaction: Transaction, name: str) -> DropSummary:
+def _drop_model(folder: StoreFolder, transaction: Transaction, name: str) -> DropSummary:
     dropped = transaction.state.model(name)
     _commit_removal(folder, transaction, [dropped], models=transaction.state.models_but(name))
     return DropSummary("model", name, size_of([dropped]))
@@ -102,10 +113,8 @@ def _commit_removal(
             raise
     paths = [root / part.folder for part in parts]
     files = [file.stat() for path in paths for file in path.rglob("*")]
-    freed, room = (
-        sum(512 * file.st_blocks for file in files if file.st_nlink == 1),
-        room_to_commit(root),
-    )
+    freed = sum(512 * file.st_blocks for file in files if file.st_nlink == 1)
+    room = room_to_commit(root)
     if freed >= room:
         folder.delete_early(replace(state, generation=state.generation + 1, **changes))
     if any(path.exists() for path in paths):

@@ -143,14 +143,6 @@ class State:
         names = [model.name for model in self.models]
         raise StoreError(f"There is no model {name!r}. {_choices(name, names)}")
 
-    def check_keeping(self, keep_text: bool | None) -> None:
-        if keep_text is not None and keep_text != self.keep_text:
-            made = "with" if self.keep_text else "without"
-            raise OptionError(
-                f"The store was made {made} `--keep-text`, which its first write fixes. "
-                "Leave the option out, or ingest all the text into a new store."
-            )
-
     def check_takes_counts(self) -> None:
         if self.keep_text:
             raise OptionError(
