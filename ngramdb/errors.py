@@ -6,6 +6,7 @@ as its caller writes it: --min-count in the shell, and min_count= in Python.
 
 import logging
 import re
+import sys
 
 _OPTION = re.compile(r"`--([a-z-]+)(?: ([\w-]+))?`")
 _FLAGS = (
@@ -37,6 +38,10 @@ def for_python(message: str) -> str:
         is_text = option[2] and not value.isdigit()
         return f"{name.replace('-', '_')}={repr(value) if is_text else value}"
 
+    message = message.replace(
+        "make a store with `ngramdb ingest`", "make a store with `ngramdb.create`"
+    )
+    message = message.replace("`ngramdb split`", "`ngramdb.split`")
     return _OPTION.sub(keyword, message).replace("`ngramdb ", "`store.")
 
 
@@ -94,7 +99,8 @@ class MissingExtraError(NgramdbError, ImportError):
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(
             f"{feature} needs the optional extra '{extra}'. "
-            f'Add it with: pip install "ngramdb[{extra}]"'
+            # Another Python's pip would miss this install, and look for the name elsewhere.
+            f'Add it with: {sys.executable} -m pip install "ngramdb[{extra}]"'
         )
         self._parts = (feature, extra)
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -85,3 +86,14 @@ def test_an_error_inside_a_sql_function(cli, empty_store, tmp_path):
     assert "--model: 'theirs'" in cli("sql", empty_store.path, query).err
     with pytest.raises(QueryError, match="model=: 'theirs'"):
         read_table(empty_store.sql(query))
+
+
+def test_a_remedy_names_what_the_caller_can_run(cli, tmp_path, make_store, monkeypatch):
+    assert "make a store with `ngramdb ingest`" in cli("info", tmp_path / "absent").err
+    with pytest.raises(ngramdb.NgramdbError, match=r"make a store with `ngramdb\.create`"):
+        ngramdb.open(tmp_path / "absent")
+    with pytest.raises(ngramdb.NgramdbError, match=r"`ngramdb\.split`"):
+        make_store(["a b"]).train(smoothing="ensemble")
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    failed = cli("stats", make_store(["a b"]).path, "--plot", tmp_path / "a.png")
+    assert f'{sys.executable} -m pip install "ngramdb[plot]"' in failed.err

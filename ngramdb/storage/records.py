@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ngramdb.errors import OptionError, StoreError
+from ngramdb.text.token_lists import encodable
 from ngramdb.text.tokenizers import Tokenizer
 
 MAX_ORDER = 16
@@ -210,7 +211,7 @@ def _choices(wanted: str, names: list[str]) -> str:
 def check_name(kind: str, name: str) -> str:
     if not name.strip() or "\0" in name:
         raise OptionError(f"{name!r} cannot name a {kind}. Use a name with a visible character.")
-    return name
+    return encodable(name, f"The {kind}'s name")
 
 
 def name_after(segments: Iterable[Segment]) -> str:

@@ -20,7 +20,10 @@ def encodable(text: str, name: str) -> str:
 
 
 def half_pair(name: str) -> InputError:
-    return InputError(f"{name} has half of a surrogate pair. Decode it with its own encoding.")
+    return InputError(
+        f"{name} has half of a surrogate pair. Decode it with its own encoding, "
+        "or for a command's argument use a UTF-8 terminal."
+    )
 
 
 def several(texts: Any) -> Any:

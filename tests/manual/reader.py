@@ -21,9 +21,12 @@ def commands(kind, content):
 
 
 def follow(page, cli, same_input=False, without=()):
-    """Returns the names that its programs made. Programs that need a missing package, or one of
-    `without`, are left out. On other input than the page's, only the columns are compared."""
-    names = {}
+    """Returns the names that its programs made, with what each command `printed`.
+
+    Programs that need a missing package, or one of `without`, are left out. On other input than
+    the page's, only the columns of its tables are compared.
+    """
+    names = {"printed": {}}
     for file, kind, content in blocks(page):
         if kind == "text":
             Path(file).write_text(content)
@@ -34,7 +37,7 @@ def follow(page, cli, same_input=False, without=()):
         elif kind in ("sh", "console"):
             for command, shown in commands(kind, content):
                 if command.startswith("ngramdb "):
-                    check(cli, command, shown, same_input)
+                    names["printed"][command] = check(cli, command, shown, same_input)
     return names
 
 
@@ -50,3 +53,4 @@ def check(cli, command, shown, same_input):
         assert set(shown) <= set(printed), outcome.out
     elif shown:
         assert len(printed) > 1 and printed[0].split() == shown[0].split(), outcome.out
+    return printed

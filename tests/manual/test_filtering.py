@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 import ngramdb
@@ -51,10 +52,9 @@ def test_the_page_runs(folder, cli):
         print(json.dumps({"url": "leak", "text": "\n".join(random_lines(1)[:8])}), file=crawl)
     write_lines(Path("benchmark.jsonl"), [json.dumps({"question": copied.upper()})])
     follow(PAGE, cli, without=["datasets"])
-    kept, clean = (
-        {row["url"] for row in read_rows(Path(f"{n}.jsonl").read_text())} for n in ("kept", "clean")
-    )
-    assert len(clean) == 6 and kept - clean == {"leak"}
+    kept = pq.read_table("kept.parquet").to_pylist()
+    clean = read_rows(Path("clean.jsonl").read_text())
+    assert len(kept) == 7 and len(clean) == 6 and clean == [r for r in kept if r["url"] != "leak"]
     rows = sorted(scored_rows(), key=lambda row: row["perplexity"])
     assert [row["bucket"] for row in rows] == [1] * 8 + [2] * 8 + [3] * 8
 

@@ -17,13 +17,13 @@ PNG = b"\x89PNG"
 
 
 def test_learning(cli):
-    follow("docs/tutorial.md", cli, same_input=True)
+    printed = follow("docs/tutorial.md", cli, same_input=True)["printed"]
     assert all(Path(plot).read_bytes().startswith(PNG) for plot in ("ranks.png", "methods.png"))
-    with ngramdb.open("reference") as store:
-        table = store.compare("parts/test.txt", dev="parts/dev.txt", order=4)
-    ranked = table.sort_by("perplexity").to_pylist()
-    assert {row["smoothing"] for row in ranked[:2]} == {"kneser-ney", "modified-kneser-ney"}
-    assert (ranked[-1]["smoothing"], ranked[-1]["perplexity"]) == ("mle", math.inf)
+    (table,) = (lines for command, lines in printed.items() if "--train-perplexity" in command)
+    rows = [line.split() for line in table[1:]]
+    ranked = sorted((float(row[2]), row[0]) for row in rows if row[1] == "4")
+    assert {method for _, method in ranked[:2]} == {"kneser-ney", "modified-kneser-ney"}
+    assert ranked[-1] == (math.inf, "mle") and len(rows) == 9 * 4
 
 
 def test_speech(cli, make_store):

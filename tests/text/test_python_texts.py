@@ -41,7 +41,7 @@ def test_half_of_a_surrogate_pair_is_refused(make_store, tokenizer):
     one += [lambda text: model.sample(prompt=text), lambda text: model.prob("a", text)]
     many = [model.score_many, model.score_texts, store.count_many, store.ingest_texts]
     many += [lambda texts: store.trend(texts, "source")]
-    words = [model.prob, model.__contains__, store.collocations, store.explain]
+    words = [model.prob, model.__contains__, store.collocations, store.explain, store.train]
     calls = [(call, text) for call in one for text in (HALF, [HALF])]
     calls += [(call, ["a", text]) for call in many for text in (HALF, [HALF])]
     for call, given in calls + [(call, HALF) for call in words]:
