@@ -3,7 +3,6 @@ import shutil
 import signal
 import sys
 from dataclasses import dataclass
-from functools import partialmethod
 from importlib import import_module
 from itertools import count
 from pathlib import Path
@@ -36,7 +35,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 if sys.platform == "win32":  # so that a test writes and reads the same bytes on every system
-    Path.write_text = partialmethod(Path.write_text, encoding="utf-8", newline="")
+    Path.write_text = lambda path, text, encoding="utf-8", newline="": path.write_bytes(
+        text.encode(encoding)
+    )
     Path.read_text = lambda path, encoding="utf-8": path.read_bytes().decode(encoding)
 
 

@@ -58,9 +58,12 @@ def sync(path: Path, whole_drive: bool = False) -> None:
     macOS only hands them to the drive. `whole_drive` empties its cache, of all earlier files too,
     which is too slow to do for each.
     """
-    if sys.platform == "win32" and path.is_dir():  # it cannot be opened, and NTFS logs its changes
-        return
-    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+    mode = os.O_RDONLY
+    if sys.platform == "win32":
+        if path.is_dir():  # it cannot be opened, and NTFS logs its changes
+            return
+        mode = os.O_RDWR | os.O_BINARY  # opened as text, a file loses a last byte of 0x1A
+    descriptor = os.open(path, mode)
     try:
         os.fsync(descriptor)
         if whole_drive and sys.platform == "darwin":

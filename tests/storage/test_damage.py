@@ -266,3 +266,8 @@ def test_the_migrations_make_the_declared_tables(store, tmp_path):
             assert compare_metadata(context, catalog.metadata) == []
             revisions.add(context.get_current_revision())
     assert revisions == {f"{catalog.FORMAT_VERSION:04}"}
+
+
+def test_flushing_keeps_any_last_byte(tmp_path):
+    checksums.write_file(tmp_path / "file", b"a\r\n\x1a")
+    assert (tmp_path / "file").read_bytes() == b"a\r\n\x1a"
