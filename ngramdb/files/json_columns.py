@@ -14,20 +14,14 @@ from ngramdb.runtime.arrays import whole
 
 _SAMPLE_ROWS = 100
 _FITS_A_FLOAT = r"^-?(\d{1,15}$|\d+[.e])"
-_FLAT_TYPES = {
-    str: pa.string(),
-    int: pa.int64(),
-    float: pa.float64(),
-    bool: pa.bool_(),
-    type(None): pa.null(),
-}
+_FLAT_TYPES = {str: pa.string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
 
 
 def table(block: bytes) -> pa.Table:
     """A column for each key of an `Objects.block`, with null where a row lacks the key."""
     try:
-        if (flat := _flat_table(block)) is not None:
-            return flat
+        if (regular := _regular_table(block)) is not None:
+            return regular
         rows = json.loads(b"[%b]" % block[:-1].replace(b"\n", b","))
         names = list(dict.fromkeys(name for row in rows for name in row))
         return pa.Table.from_arrays(
@@ -40,6 +34,21 @@ def table(block: bytes) -> pa.Table:
         ) from None
 
 
+def types_of(rows: list[dict[str, Any]]) -> dict[str, pa.DataType]:
+    """`pa.infer_type` would import pandas, which takes longer than a small file does."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: _type_of([row[name] for row in rows if name in row]) for name in names}
+
+
+def _type_of(values: list[Any]) -> pa.DataType:
+    kinds = set(map(type, values))
+    if dict in kinds:
+        return pa.struct(types_of([value for value in values if type(value) is dict]))
+    if list in kinds:
+        return pa.list_(_type_of([item for v in values if type(v) is list for item in v]))
+    return next((kind for plain, kind in _FLAT_TYPES.items() if plain in kinds), pa.null())
+
+
 def read(block: bytes, types: dict[str, pa.DataType], other_fields: str) -> pa.Table:
     return pyarrow.json.read_json(
         pa.BufferReader(block),
@@ -48,23 +57,25 @@ def read(block: bytes, types: dict[str, pa.DataType], other_fields: str) -> pa.T
     )
 
 
-def _flat_table(block: bytes) -> pa.Table | None:
-    """The columns by Arrow, if the first rows show every key and each has one simple type."""
-    types: dict[str, pa.DataType] = {}
-    for row in map(json.loads, islice(io.BytesIO(block), _SAMPLE_ROWS)):
-        for name, value in row.items():
-            if type(value) not in _FLAT_TYPES:
-                return None
-            if value is not None or name not in types:
-                types[name] = _FLAT_TYPES[type(value)]
+def _regular_table(block: bytes) -> pa.Table | None:
+    """The columns by Arrow, if the first rows show every key and each has one type."""
+    sample = list(map(json.loads, islice(io.BytesIO(block), _SAMPLE_ROWS)))
     try:
-        columns = read(block, types, "error")
+        columns = read(block, types_of(sample), "error")
         columns.validate(full=True)
-    except (pa.ArrowException, UnicodeError):
+        return columns if all(map(_is_exact, map(whole, columns.columns))) else None
+    except (pa.ArrowException, UnicodeError, RecursionError):
         return None
+
+
+def _is_exact(values: pa.Array) -> bool:
+    if pa.types.is_struct(values.type):  # a null member may have been absent
+        members = values.drop_null().flatten()
+        return bool(members) and all(not m.null_count and _is_exact(m) for m in members)
+    if pa.types.is_list(values.type):
+        return _is_exact(values.flatten())
     # A whole number among fractions may have been an integer, perhaps with more digits.
-    floats = (column for column in columns.itercolumns() if column.type == pa.float64())
-    return None if any(pc.any(pc.equal(c, pc.floor(c))).as_py() for c in floats) else columns
+    return values.type != pa.float64() or not pc.any(pc.equal(values, pc.floor(values))).as_py()
 
 
 def _column(values: list[Any]) -> pa.Array:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from ngramdb.errors import InputError
 from ngramdb.files import fields, nested
 from ngramdb.files.inputs import extension_of
-from ngramdb.files.json_columns import read, table
+from ngramdb.files.json_columns import read, table, types_of
 from ngramdb.files.options import ReadOptions
 from ngramdb.files.source import Records, Source
 from ngramdb.runtime.arrays import to_arrow, whole
@@ -92,8 +92,8 @@ class _FieldReader:
         self._is_guess = not fields.like_wanted(source, [field.name])
         self._types = {field.keys[0]: nested.arrow_type(field.steps[1:])}
         if self._is_guess:  # with every type known, Arrow stops at a field that is new
-            with suppress(pa.ArrowException, OverflowError, UnicodeError):
-                self._types = {child.name: child.type for child in pa.infer_type(rows)}
+            with suppress(UnicodeError, RecursionError):
+                self._types = types_of(rows)
 
     def texts(self, block: bytes) -> pa.LargeStringArray | None:
         """The texts of a block, or None if some line needs a closer look."""
