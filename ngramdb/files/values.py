@@ -22,6 +22,8 @@ def as_text(value: Any) -> str:
 
 def visible(text: str) -> str:
     """Text with the characters that would steer a terminal written as escapes."""
+    if text.isprintable():
+        return text
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
