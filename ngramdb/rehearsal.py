@@ -70,6 +70,8 @@ def _write_texts(folder: Path) -> None:
 def _queries(store: Store, folder: Path) -> None:
     store.ingest(folder / "dev.txt", source="dev")
     store.ingest_texts([TEXT, ["w1", "w2"]], source="dev")
+    for text in "w1 w2", "w3 w4", "w5 w6":
+        store.ingest_texts([text], source="parts")
     with create(folder / "plain", 3, tokenizer="words") as plain:
         plain.ingest(folder / "text.jsonl")
         plain.ingest_texts([TEXT] * (LEAST_ROWS // 3), threads=2)  # enough for several partitions
@@ -157,6 +159,8 @@ def _count_files(store: Store, folder: Path) -> None:
         imports.import_counts(folder / "counts", source="whole")
         imports.import_counts(folder / "counts", min_count=2)
         imports.train(smoothing="stupid-backoff", source="main")
+        # Cut-off counts take 64 bits there, as those of billions of words do.
+        imports.train(smoothing="absolute", source="main", max_ngrams=100, dev=folder / "dev.txt")
     for name, layout in ("spaces.txt", None), ("table.csv", None), ("books.txt", "books"):
         with create(folder / f"from-{name}", 1) as imports:
             imports.import_counts(folder / name, layout=layout)

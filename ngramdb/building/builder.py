@@ -97,7 +97,7 @@ class Builder:
             for row in cells:
                 file.write(np.ascontiguousarray(row).data)
         if cells.size == 0:
-            return partial(np.empty, cells.shape, cells.dtype)
+            return np.frombuffer(b"", cells.dtype).reshape(cells.shape).view  # read-only, as a map
         return partial(np.memmap, path, cells.dtype, "r", shape=cells.shape)
 
     def build(

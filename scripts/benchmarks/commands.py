@@ -249,5 +249,5 @@ def job_for(name: str) -> Job:
     return job
 
 
-NAMES = [name for names in TOPICS.values() for name in names]
+NAMES = [name for names in TOPICS.values() for name in names if name != "compile"]
 JOBS = [job_for(name) for name in NAMES]

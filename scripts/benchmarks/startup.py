@@ -1,15 +1,18 @@
 """Short commands beside the imports that they need, and the time to open a model."""
 
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import ngramdb
+from benchmarks import corpora
 from benchmarks.bench import Bench
-from benchmarks.measuring import command, fastest, python, race, run
-from benchmarks.report import Row, within
+from benchmarks.measuring import Cost, command, fastest, python, race, run
+from benchmarks.report import Row, limit, within
 
 TURNS = 9
+SMALL_WORDS = 65_000
 # As `ngramdb` does: the threads of NumPy's linear algebra are slow to start.
 ONE_THREAD = "import os; os.environ.setdefault('OPENBLAS_NUM_THREADS', '1')\n"
 PROB_IMPORTS = "typer, sqlalchemy, numba"
@@ -55,4 +58,20 @@ def opening(bench: Bench, folder: Path) -> Iterator[Row]:
     yield Row("Open the store and its model", ours, "a store of 100 lines", theirs, within(2))
 
 
-JOBS = [short_commands, opening]
+def first_use(bench: Bench, folder: Path) -> Iterator[Row]:
+    """A new install"""
+    package = Path(ngramdb.__file__).parent
+    shutil.copytree(package, folder / package.name, ignore=shutil.ignore_patterns("*.kernel"))
+    text = corpora.write_lines(corpora.read_lines(bench.train, SMALL_WORDS), folder / "small.txt")
+    program = f"import sys; sys.path.insert(0, {str(folder)!r}); import ngramdb.__main__"
+
+    def three_commands(store: Path) -> Cost:
+        commands = [["ingest", store, text], ["perplexity", store, text], ["sample", store]]
+        return sum((python(program, *words) for words in commands), Cost(0))
+
+    first, later = three_commands(folder / "first"), three_commands(folder / "later")
+    job = "The first ingest, perplexity and sample of a small file, as kernels compile"
+    yield Row(job, first, "the next time", later, limit(6.25))
+
+
+JOBS = [short_commands, opening, first_use]

@@ -49,7 +49,7 @@ def pack_block(
             _fill(
                 followers, nodes, FIRST_FOLLOWER, slots, level.starts, level.words, level.log_probs
             )
-            arrays += [nodes, followers, running_sums(followers, nodes[:, FIRST_FOLLOWER])]
+            arrays += [nodes, followers, running_sums(followers, nodes)]
         if depth < len(levels):
             deeper, starts = levels[depth], _child_starts(links[depth - 1], len(slots))
             size = _allot(nodes, FIRST_CHILD, slots, starts)
@@ -68,8 +68,9 @@ def dense_run(log_probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     followers = np.empty((len(log_probs), layout.FOLLOWER_CELLS), np.uint32)
     followers[:, WORD] = np.arange(len(log_probs))
     followers.view(np.float32)[:, LOG10] = log_probs
-    bounds = np.array([[0, 0], [len(log_probs), 0]], np.uint32)[:, 0]  # strided, as a node's are
-    return followers, running_sums(followers, bounds)
+    nodes = _empty_nodes(1, deepest=True)
+    nodes[:, FIRST_FOLLOWER] = 0, len(log_probs)
+    return followers, running_sums(followers, nodes)
 
 
 def _empty_nodes(size: int, deepest: bool) -> np.ndarray:
@@ -106,7 +107,6 @@ def _fill(
 ) -> Any:
     """Put each word and value in its node's run, and return the slots that they took."""
     taken = np.empty(len(words), np.int64)
-    values = log10s.view(np.uint32)
     for i in range(len(slots)):
         first = np.int64(nodes[np.uint64(slots[i]), np.uint64(name)])
         size = layout.slots_for(starts[i + 1] - starts[i])
@@ -117,23 +117,24 @@ def _fill(
                 while table[np.uint64(first + slot), WORD] != EMPTY:
                     slot = (slot + 1) * (slot + 1 < size)
             table[np.uint64(first + slot), WORD] = words[row]
-            table[np.uint64(first + slot), LOG10] = values[row]
+            table[np.uint64(first + slot), LOG10] = np.float32(log10s[row]).view(np.uint32)
             taken[row] = first + slot
             slot += 1
     return taken
 
 
 @kernel
-def running_sums(followers: Any, bounds: Any) -> Any:
+def running_sums(followers: Any, nodes: Any) -> Any:
     sums = np.zeros(len(followers) // SUM_STEP + 1, np.float64)
-    log_probs = followers.view(np.float32)
-    for i in range(len(bounds) - 1):
-        if bounds[i + 1] - bounds[i] < SUM_STEP:
+    for i in range(len(nodes) - 1):
+        first, end = nodes[i, FIRST_FOLLOWER], nodes[i + 1, FIRST_FOLLOWER]
+        if end - first < SUM_STEP:
             continue
-        for step in range((bounds[i] + SUM_STEP - 1) // SUM_STEP, bounds[i + 1] // SUM_STEP):
+        for step in range((first + SUM_STEP - 1) // SUM_STEP, end // SUM_STEP):
             for slot in range(step * SUM_STEP, (step + 1) * SUM_STEP):
                 if followers[slot, WORD] != EMPTY:
-                    sums[step + 1] += np.exp(LN_10 * log_probs[slot, LOG10])
+                    log_prob = np.uint32(followers[slot, LOG10]).view(np.float32)
+                    sums[step + 1] += np.exp(LN_10 * log_prob)
     for step in range(1, len(sums)):
         sums[step] += sums[step - 1]
     return sums
