@@ -31,6 +31,8 @@ from ngramdb.storage.sums import Sums, is_worth_keeping
 from ngramdb.text.special import BOS, EOS
 from ngramdb.text.tokenizers import Tokenizer
 
+TALLY_ROWS = 100_000
+"""Smaller files share a query."""
 TALLIED_COUNTS = 6
 
 
@@ -63,12 +65,14 @@ class TrainingCounts:
     def counts_of_counts(self, order: int, adjusted: bool) -> list[int]:
         """How many n-grams have each count from 0 to TALLIED_COUNTS."""
         paths = table_paths(self.tables.root, self.tables.segment, order)
-        tallies = self.resources.map_many(partial(_tally, order, adjusted), paths)
+        shares = min(self.tables.segment.ngrams[order - 1] // TALLY_ROWS + 1, len(paths))
+        tasks = [paths[at::shares] for at in range(shares)]
+        tallies = self.resources.map_many(partial(_tally, order, adjusted), tasks)
         return list(map(sum, zip(*tallies, strict=True)))
 
 
-def _tally(order: int, adjusted: bool, path: Path) -> list[int]:
-    scan = duck.parquet_scan([path])
+def _tally(order: int, adjusted: bool, paths: list[Path]) -> list[int]:
+    scan = duck.parquet_scan(paths)
     query = duck.statement(
         tables.__file__,
         "counts_of_counts",

@@ -4,6 +4,7 @@ The rows are sorted first, and SQL counts the n-grams that have several. Most ha
 its own total. Giving DuckDB every row to group and sort takes nearly three times as long.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,15 +41,24 @@ def _grouped(
     firsts, repeats = firsts[:distinct], repeats[:repeated]
     arrays = [order[:repeated], *(value.take(repeats) for value in values)]
     rows = pa.Table.from_arrays(list(map(to_arrow, arrays)), ["ngram", *VALUES[: len(values)]])
-    with duck.small_connection() as db:
-        duck.register_stream(db, "rows", rows.to_reader())
-        counted = db.sql(duck.statement(__file__, name)).to_arrow_table(batch_size=2**22)
-    places, *totals = map(to_numpy, counted.columns)
+    places, *totals = _query(name, rows) if repeated else _no_totals(name, rows.schema)
     counts = [value.take(firsts) for value in values]
     counts += [np.ones(distinct, np.int64) for _ in totals[len(values) :]]
     for count, total in zip(counts, totals, strict=True):
         count[places] = total
     return Ngrams(columns.take(firsts, axis=1), counts[0], counts[1] if counts[1:] else None)
+
+
+def _query(name: str, rows: pa.Table) -> list[np.ndarray]:
+    with duck.small_connection() as db:
+        duck.register_stream(db, "rows", rows.to_reader())
+        counted = db.sql(duck.statement(__file__, name)).to_arrow_table(batch_size=2**22)
+    return list(map(to_numpy, counted.columns))
+
+
+@cache
+def _no_totals(name: str, schema: pa.Schema) -> list[np.ndarray]:
+    return _query(name, pa.Table.from_batches([], schema))
 
 
 @kernel

@@ -126,15 +126,17 @@ class _Counter:
 
     def join(self, step: Step) -> Written:
         order = step.orders.start
-        shares = duck.parquet_scan(self._share_path(order, part) for part in step.parts)
+        paths = [self._share_path(order, part) for part in step.parts]
+        shares = duck.parquet_scan(paths)
         query = duck.statement(__file__, "joined_shares", shares=shares, last=f"w{order}")
-        with duck.task_connection(self.destination.scratch, self.memory) as db:
+        with duck.scan_connection(paths, self.destination.scratch, self.memory) as db:
             return self._roll(step, Ngrams.from_arrow(db.sql(query).to_arrow_table(), order))
 
     def unigrams(self, owners: list[range]) -> Ngrams:
-        bigrams = duck.parquet_scan(self.destination.path(2, group.start) for group in owners)
+        paths = [self.destination.path(2, group.start) for group in owners]
+        bigrams = duck.parquet_scan(paths)
         query = duck.statement(__file__, "unigram_counts", bigrams=bigrams, bos=BOS, eos=EOS)
-        with duck.task_connection(self.destination.scratch, self.memory) as db:
+        with duck.scan_connection(paths, self.destination.scratch, self.memory) as db:
             return Ngrams.from_arrow(db.sql(query).to_arrow_table(), 1)
 
     def _roll(self, step: Step, ngrams: Ngrams) -> Written:

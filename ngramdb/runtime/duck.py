@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from ngramdb.runtime.resources import Resources
 
 Connection = duckdb.DuckDBPyConnection
 LEAST_MEMORY = 128 * 10**6
+SMALL_BYTES = 10**6
 OUT_OF_MEMORY = "A query ran out of memory. Raise `--memory`, or lower `--threads`."
 
 
@@ -91,6 +92,14 @@ def small_connection() -> Iterator[Connection]:
     """For a query that takes less memory than its input. To start a database takes 13 ms."""
     with interruptible(), _small_database().cursor() as connection:
         yield connection
+
+
+def scan_connection(
+    paths: Iterable[Path], scratch: Path, memory: int
+) -> AbstractContextManager[Connection]:
+    """A `task_connection` for a query of these files, unless they are too small to need one."""
+    is_small = sum(path.stat().st_size for path in paths) < SMALL_BYTES
+    return small_connection() if is_small else task_connection(scratch, memory)
 
 
 @cache

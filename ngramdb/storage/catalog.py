@@ -13,6 +13,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -206,16 +207,22 @@ def _damaged(path: Path, problem: object) -> DamagedStoreError:
     )
 
 
+def _connect() -> sqlite3.Connection:
+    connection = sqlite3.connect(_uri.get(), uri=True)
+    connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
+    return connection
+
+
+_uri: ContextVar[str] = ContextVar("uri")
+_engine = sa.create_engine("sqlite://", creator=_connect, poolclass=sa.NullPool)
+"""One for all catalogs, as it keeps the compiled statements."""
+
+
 @contextmanager
 def _transaction(path: Path, mode: str) -> Iterator[sa.Connection]:
-    def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True)
-        connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
-        return connection
-
-    engine = sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
+    _uri.set(f"{path.as_uri()}?mode={mode}")
     try:
-        with engine.begin() as connection:
+        with _engine.begin() as connection:
             yield connection
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise _damaged(path, error) from error
