@@ -4,8 +4,10 @@ Other arguments go to pytest. It runs in several processes, unless they include 
 """
 
 import argparse
+import subprocess
+import sys
 
-from environment import ROOT, install, run
+from environment import PROGRAMS, ROOT, install, run
 
 
 def main() -> None:
@@ -21,9 +23,15 @@ def main() -> None:
         install("--no-deps", "pyctcdecode")  # it asks for NumPy 1, but works with NumPy 2
     run("ruff", "check", ".", cwd=ROOT)
     run("ruff", "format", "--check", ".", cwd=ROOT)
-    run("mypy", cwd=ROOT)
     run("lint-imports", cwd=ROOT)
-    run("pytest", "--numprocesses=auto", "--maxprocesses=4", *for_pytest, cwd=ROOT)
+    # For the many new processes, which may be forbidden to keep their bytecode.
+    run("python", "-m", "compileall", "-q", "ngramdb", cwd=ROOT)
+    with subprocess.Popen([PROGRAMS / "mypy"], cwd=ROOT, stdout=subprocess.PIPE, text=True) as mypy:
+        try:
+            run("pytest", "--numprocesses=auto", "--maxprocesses=4", *for_pytest, cwd=ROOT)
+        finally:
+            print(mypy.communicate()[0], end="")
+    sys.exit(mypy.returncode)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
+import gc
 import json
+import os
 import shutil
 import signal
 import sys
@@ -23,6 +25,7 @@ for module in ("building.estimation", "formats.kenlm.writer"):
     import_module(f"ngramdb.{module}")
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+FIRST = ("novels", "test_rehearsal", "test_install", "test_dialect", "test_interruptions")
 
 settings.register_profile(
     "seeded",
@@ -48,12 +51,29 @@ def own_cache_folder(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_needless_waits():
+    """No test cuts the power, and to search so many objects for garbage is slow."""
+    gc.set_threshold(100_000)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda descriptor: None)
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")  # its threads slow the start of each child
+        yield
+
+
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
-    """One process runs a file's tests, in order. One builds the novels' store, for all files."""
+    """One process runs a file's tests, in order. One builds the novels' store, for all files.
+
+    The long ones begin, so that none is left running alone at the end.
+    """
+
+    def group(item):
+        return "novels" if "novels_store" in item.fixturenames else item.location[0]
+
     for item in items:
-        group = "novels" if "novels_store" in item.fixturenames else item.location[0]
-        item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+    items.sort(key=lambda item: (*FIRST, name := Path(group(item)).stem).index(name))
 
 
 @pytest.fixture(scope="session")
@@ -82,6 +102,23 @@ def make_store(tmp_path):
         return store
 
     return make
+
+
+@pytest.fixture(scope="module")
+def store_copy(tmp_path_factory):
+    """A copy of the store that `make()` gave the first time that this file asked for that key."""
+    originals = {}
+
+    def copy(key, make):
+        if key not in originals:
+            with make() as store:
+                originals[key] = store.path, store._limits
+        path, limits = originals[key]
+        return ngramdb.open(
+            shutil.copytree(path, tmp_path_factory.mktemp("copy") / "store"), **limits
+        )
+
+    return copy
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Reference values from KenLM at commit 4cb443e."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -74,17 +76,20 @@ def test_the_novels_at_order_3_and_pruned(data, novels_store):
 
 @pytest.mark.parametrize("method", ["modified-kneser-ney", "witten-bell", "katz"])
 @pytest.mark.parametrize("prune", [[0, 0, 1], [0, 2], [3]])
-def test_pruned_models_sum_to_one(make_store, tiny_partitions, method, prune):
+def test_pruned_models_sum_to_one(make_store, store_copy, tiny_partitions, method, prune):
     lines = random_lines(5, vocabulary=100)
-    model = make_store(lines, threads=8).train(smoothing=method, prune=prune)
+    store = store_copy("pruned", lambda: make_store(lines, threads=8))
+    model = store.train(smoothing=method, prune=prune)
     for context in ["", "<s>", "never", *lines[:20]]:
         assert model.distribution(context).sum() == approx(1, abs=1e-5)
 
 
 @pytest.mark.parametrize("options", [{}, {"order": 2}, {"prune": [1, 1, 2]}, {"max_vocab": 20}])
-def test_the_file_does_not_depend_on_threads_or_partitions(make_store, tiny_partitions, options):
+def test_the_file_does_not_depend_on_threads_or_partitions(
+    make_store, store_copy, tiny_partitions, options
+):
     lines = random_lines(6)
-    stores = [make_store(lines, 4, threads=threads) for threads in (1, 16)]
+    stores = [store_copy(n, partial(make_store, lines, 4, threads=n)) for n in (1, 16)]
     one, many = (store.train(**options) for store in stores)
     assert len(stores[0]._state.segments[0].partitions) < len(
         stores[1]._state.segments[0].partitions

@@ -47,10 +47,11 @@ def test_counts_and_their_sums(make_store, order):
 
 @pytest.mark.parametrize("smoothing", ["kneser-ney", "katz", "laplace"])
 @pytest.mark.parametrize("order", [3, 5])
-def test_models(make_store, monkeypatch, smoothing, order):
+def test_models(make_store, store_copy, monkeypatch, smoothing, order):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 2000)
     lines = log_lines(3)
-    model = make_store(lines, 5, threads=30).train("m", smoothing=smoothing, order=order)
+    store = store_copy("models", lambda: make_store(lines, 5, threads=30))
+    model = store.train("m", smoothing=smoothing, order=order)
     assert widest(model.layout._keys) == order - 1
     wanted = list(map(Reference(lines, order, smoothing).score, TEXTS))
     assert model.score_many(TEXTS) == approx(wanted, abs=1e-4)
@@ -65,14 +66,14 @@ def ids(model, text):
 
 
 @pytest.mark.parametrize("options", [{}, {"prune": [3, 3, 3, 4]}, {"min_count": 4}, {"dev": True}])
-def test_the_cuts_change_no_score(make_store, monkeypatch, tmp_path, options):
+def test_the_cuts_change_no_score(make_store, store_copy, monkeypatch, tmp_path, options):
     if "dev" in options:
         options = {"dev": tmp_path / "dev.txt"}
         options["dev"].write_text("\n".join(log_lines(5, 50)))
 
     def scores(threads, block_bytes):
         monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
-        store = make_store(log_lines(4), 5, threads=threads)
+        store = store_copy(threads, lambda: make_store(log_lines(4), 5, threads=threads))
         model = store.train("m", **options)
         model.export(tmp_path / "lm.arpa")
         store.train("other", smoothing="witten-bell")

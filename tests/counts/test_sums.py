@@ -19,16 +19,20 @@ LINES = random_lines(1, lines=300, vocabulary=25)
 @pytest.fixture(autouse=True)
 def small_stores_keep_sums(monkeypatch, tiny_partitions):
     monkeypatch.setattr(sums, "LEAST_ROWS", 0)
+    monkeypatch.setattr(sums, "_unsaved", {})  # which the copies of a store would share
     monkeypatch.setattr(rollup, "LEAST_ROW_GROUP", 3)
     monkeypatch.setattr(rollup, "ROW_GROUP", 20)
 
 
 @pytest.fixture
-def grown(make_store):
-    store = make_store(LINES[:200], 4, threads=8)
-    store.ingest_texts(LINES[200:280])
-    store.ingest_texts(LINES[280:], source="other")
-    return store
+def grown(make_store, store_copy):
+    def make():
+        store = make_store(LINES[:200], 4, threads=8)
+        store.ingest_texts(LINES[200:280])
+        store.ingest_texts(LINES[280:], source="other")
+        return store
+
+    return store_copy("grown", make)
 
 
 def assert_has_counts_of(store, lines, **source):
@@ -138,7 +142,7 @@ def test_where_none_can_be_kept_it_is_temporary(grown, tmp_path):
     (grown.path / "sums").write_text("in the way")
     with ngramdb.open(grown.path, temp_dir=tmp_path / "temp") as store:
         assert_has_counts_of(store, LINES)
-    assert len(list(tmp_path.glob("temp/*/record"))) == 3
+    assert len(list(tmp_path.glob("temp/**/record"))) == 3
 
 
 def test_readers_at_once_make_one_sum(grown):

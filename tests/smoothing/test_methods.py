@@ -48,9 +48,12 @@ def test_equals_the_reference(make_store, tiny_partitions, method, lines, order,
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("lines", [random_lines(1, 600, 150), ["word"]], ids=["zipf", "one word"])
-def test_equals_the_reference_on_larger_and_least_text(make_store, tiny_partitions, method, lines):
+def test_equals_the_reference_on_larger_and_least_text(
+    make_store, store_copy, tiny_partitions, method, lines
+):
     options = options_for(method, 3)
-    model = make_store(lines, threads=8).train(smoothing=method, **options)
+    store = store_copy(tuple(lines), lambda: make_store(lines, threads=8))
+    model = store.train(smoothing=method, **options)
     check_against_reference(model, Reference(lines, 3, method, **options), lines[:1])
 
 
