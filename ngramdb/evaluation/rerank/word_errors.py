@@ -24,7 +24,7 @@ def words_and_errors(texts: pa.Array, references: np.ndarray) -> tuple[np.ndarra
 
 @kernel
 def _distances(ids: Any, bounds: Any, references: Any) -> Any:
-    """Levenshtein's, one row at a time."""
+    """Levenshtein's, one row at a time. RapidFuzz was no faster, and would be a dependency."""
     distances = np.zeros(len(references), np.int64)
     for text, reference in enumerate(references):
         if reference == NO_REFERENCE:
