@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 import ngramdb
 from ngramdb.cli import options as o
+from ngramdb.cli.groups import Group
 from ngramdb.cli.output import Printer
 from ngramdb.files.text_tables import show
 
@@ -50,15 +51,19 @@ def stats(
     printer.rows(table.to_pylist())
 
 
+class Dealing(Group):
+    dev: Annotated[float, Option(help="The share of the records for dev.")] = 0.1
+    test: Annotated[float, Option(help="The share of the records for test.")] = 0.1
+    seed: Seed = 0
+    split_sentences: o.SplitSentences = None
+    language: o.Language = None
+
+
 def split(
     files: o.Files,
     *,
     output: Annotated[str, Option(metavar="DIR", help="The folder for the three files.")],
-    dev: Annotated[float, Option(help="The share of the records for dev.")] = 0.1,
-    test: Annotated[float, Option(help="The share of the records for test.")] = 0.1,
-    seed: Seed = 0,
-    split_sentences: o.SplitSentences = None,
-    language: o.Language = None,
+    dealing: Dealing,
     reading: o.Reading,
     printer: Printer,
 ) -> None:
@@ -66,16 +71,7 @@ def split(
 
     Example: ngramdb split corpus.txt --output parts --dev 0.05 --test 0.05
     """
-    parts = ngramdb.split(
-        files,
-        output,
-        dev=dev,
-        test=test,
-        seed=seed,
-        split_sentences=bool(split_sentences),
-        language=language,
-        **reading,
-    )
+    parts = ngramdb.split(files, output, **dealing, **reading)
     printer.rows(parts.to_pylist())
 
 

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 import ngramdb
 from ngramdb.cli import options as o
+from ngramdb.cli.groups import Group
 from ngramdb.cli.output import Printer, save
 from ngramdb.errors import InputError, OptionError
 from ngramdb.runtime.paths import user_path
@@ -68,23 +69,25 @@ def search(
         printer.spelling(opened.tokenizer).table(opened.search(pattern, limit, **choice))
 
 
+class Pairs(Group):
+    measure: Annotated[str, Option(help="log-likelihood, pmi, t-score or logdice.")] = (
+        "log-likelihood"
+    )
+    min_count: Annotated[int, Option(help="Leave out pairs seen fewer times.")] = 5
+    window: Annotated[int, Option(help="The second word may be up to so many after the first.")] = 1
+    no_punctuation: Annotated[
+        bool, Option("--no-punctuation", help="Leave out tokens that have no letter or digit.")
+    ] = False
+    limit: o.Limit = 20
+
+
 def collocations(
     store: o.StorePath,
     word: Annotated[
         str | None, Argument(metavar="[WORD]", help="Only pairs with this word on either side.")
     ] = None,
     *,
-    measure: Annotated[
-        str, Option(help="log-likelihood, pmi, t-score or logdice.")
-    ] = "log-likelihood",
-    min_count: Annotated[int, Option(help="Leave out pairs seen fewer times.")] = 5,
-    window: Annotated[
-        int, Option(help="The second word may be up to so many after the first.")
-    ] = 1,
-    no_punctuation: Annotated[
-        bool, Option("--no-punctuation", help="Leave out tokens that have no letter or digit.")
-    ] = False,
-    limit: o.Limit = 20,
+    wanted: Pairs,
     choice: o.Choice,
     limits: o.Limits,
     printer: Printer,
@@ -94,16 +97,22 @@ def collocations(
     Example: ngramdb collocations novels tea --measure logdice
     """
     with ngramdb.open(store, **limits) as opened:
-        pairs = opened.collocations(
-            word,
-            measure=measure,
-            min_count=min_count,
-            limit=limit,
-            window=window,
-            no_punctuation=no_punctuation,
-            **choice,
-        )
+        pairs = opened.collocations(word, **wanted, **choice)
     printer.spelling(opened.tokenizer).table(pairs)
+
+
+class Keyness(Group):
+    where: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SQL",
+            help="The documents to describe; again, those to compare (default: the others).",
+        ),
+    ] = None
+    order: NgramOrder = 1
+    measure: Annotated[str, Option(help="log-likelihood or log-ratio.")] = "log-likelihood"
+    min_count: Annotated[int, Option(help="Leave out n-grams seen fewer times in both.")] = 1
+    limit: o.Limit = 20
 
 
 def keywords(
@@ -115,17 +124,7 @@ def keywords(
         str | None, Argument(metavar="[SOURCE_B]", help="The source to compare it with.")
     ] = None,
     *,
-    where: Annotated[
-        list[str] | None,
-        Option(
-            metavar="SQL",
-            help="The documents to describe; again, those to compare (default: the others).",
-        ),
-    ] = None,
-    order: NgramOrder = 1,
-    measure: Annotated[str, Option(help="log-likelihood or log-ratio.")] = "log-likelihood",
-    min_count: Annotated[int, Option(help="Leave out n-grams seen fewer times in both.")] = 1,
-    limit: o.Limit = 20,
+    keyness: Keyness,
     limits: o.Limits,
     printer: Printer,
 ) -> None:
@@ -134,15 +133,7 @@ def keywords(
     Example: ngramdb keywords books doyle austen --order 2
     """
     with ngramdb.open(store, **limits) as opened:
-        ranked = opened.keywords(
-            source_a,
-            source_b,
-            where=where,
-            order=order,
-            measure=measure,
-            min_count=min_count,
-            limit=limit,
-        )
+        ranked = opened.keywords(source_a, source_b, **keyness)
     printer.spelling(opened.tokenizer).table(ranked)
 
 
