@@ -9,13 +9,14 @@ import operator
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils, compiler, errors, ir, ir_utils, untyped_passes
+from numba.core import cgutils, compiler, errors, ir, ir_utils, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.compiler_machinery import AnalysisPass, FunctionPass, register_pass
 from numba.core.registry import CPUDispatcher
 from numba.core.typing.npydecl import parse_dtype, parse_shape
 from numba.extending import intrinsic
@@ -23,6 +24,7 @@ from numba.extending import intrinsic
 from ngramdb.runtime.kernel_cache import KernelCache
 
 _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_VIEWS = {"getitem", "static_getitem", "getiter", "iternext", "exhaust_iter"}
 
 
 class Helper(CPUDispatcher):
@@ -99,8 +101,38 @@ class _Pipeline(compiler.Compiler):
         state.library.enable_object_caching()
         (passes,) = super().define_pipelines()
         passes.add_pass_after(_Shortcuts, untyped_passes.InlineInlinables)
+        if library is _Fragment:
+            passes.add_pass_after(_Borrowing, typed_passes.IRLegalization)
         passes.finalize()
         return [passes]
+
+
+@register_pass(mutates_CFG=False, analysis_only=True)
+class _Borrowing(AnalysisPass):
+    """A helper that neither makes an array nor returns one need not count references.
+
+    Each count is an atomic instruction, and whether LLVM removes it is a matter of luck.
+    """
+
+    _name = "ngramdb_borrowing"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        def is_counted(kind: Any) -> bool:
+            return state.targetctx.data_model_manager[kind].contains_nrt_meminfo()
+
+        def makes_array(step: Any, signature: Any) -> bool:
+            if not (signature and is_counted(signature.return_type)):
+                return False
+            return step.op not in _VIEWS or any(map(is_counted, signature.args[1:]))
+
+        if not (
+            is_counted(state.return_type) or any(starmap(makes_array, state.calltypes.items()))
+        ):
+            state.targetctx = state.targetctx.subtarget(enable_nrt=False)
+        return False
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)

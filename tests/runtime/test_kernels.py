@@ -75,6 +75,20 @@ def test_a_helper_is_compiled_once_for_all_constants_and_callers(kernel):
     assert len(double.signatures) == len(inner.helper.signatures) == 1
 
 
+def test_helpers_free_what_they_make_and_count_no_other_references(kernel):
+    first = inline(lambda rows, i: rows[i][0] if i else rows[1:][0, 1])
+    row = inline(lambda rows: rows[1])
+    chosen = inline(lambda rows: row(rows)[row(rows) > 2][0] + (rows + 1)[0, 0])
+    job = kernel(lambda rows: (first(rows, 0), first(rows, 1), chosen(rows), row(rows)))
+    rows = np.arange(4).reshape(2, 2)
+    before = sys.getrefcount(rows)
+    assert [np.array(part).tolist() for part in job(rows)] == [3, 2, 4, [2, 3]]
+    assert sys.getrefcount(rows) == before
+    for helper, counts in (first, False), (row, True), (chosen, True):
+        (result,) = helper.overloads.values()
+        assert ("NRT_" in result.library.get_llvm_str()) == counts
+
+
 def test_cached_kernels_follow_the_source_and_the_processor(tmp_path):
     package, caches = tmp_path / "ngramdb", tmp_path / "caches"
     (package / "runtime").mkdir(parents=True)
