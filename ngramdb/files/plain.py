@@ -9,8 +9,6 @@ from ngramdb.files.options import MAX_RECORD_BYTES
 from ngramdb.files.source import DEFAULT_FIELD, Records, Source
 from ngramdb.text import buffers, rules
 
-Numbered = Iterator[tuple[int, bytes]]
-"""Blocks, each with the number of its first line."""
 _SPACE = b"|".join(re.escape(space.encode()) for space in rules.SPACES)
 _BLANK_LINE = re.compile(b"\n(?:%b)*+(?=\n)" % _SPACE)
 
@@ -18,8 +16,9 @@ _BLANK_LINE = re.compile(b"\n(?:%b)*+(?=\n)" % _SPACE)
 def blocks(source: Source, paragraphs: bool) -> Iterator[bytes]:
     """Blocks of valid UTF-8 that hold whole lines or whole paragraphs."""
     numbered = ((n, _good_lines(source, n, block)) for n, block in source.line_blocks())
-    numbered_blocks = whole_paragraphs(source, numbered) if paragraphs else numbered
-    return (block for _, block in numbered_blocks if block)
+    return filter(
+        None, _whole_paragraphs(source, numbered) if paragraphs else (b for _, b in numbered)
+    )
 
 
 def records(source: Source, paragraphs: bool, keep_fields: bool) -> Iterator[Records]:
@@ -41,18 +40,17 @@ def _good_lines(source: Source, first: int, block: bytes) -> bytes:
     )
 
 
-def whole_paragraphs(source: Source, numbered: Numbered) -> Numbered:
-    """The same lines, in blocks that end at a blank one."""
+def _whole_paragraphs(source: Source, numbered: Iterator[tuple[int, bytes]]) -> Iterator[bytes]:
     held = bytearray()
     start = 1
     for first, block in numbered:
         # The added LF lets the first line match, and moves each match's end past its own LF.
         end = max((blank.end() for blank in _BLANK_LINE.finditer(b"\n" + block)), default=0)
         if end:
-            yield start, b"".join([held, block[:end]])
+            yield b"".join([held, block[:end]])
             held.clear()
             start = first + block.count(b"\n", 0, end)
         held += block[end:]
         if len(held) > MAX_RECORD_BYTES:
             raise source.too_long(f"the paragraph at line {start}")
-    yield start, bytes(held)
+    yield bytes(held)

@@ -24,7 +24,7 @@ def other_formats(bench: Bench, folder: Path) -> Iterator[Row]:
     for name, (write, options) in samples.FORMATS.items():
         write(bench.train, folder / name)
         ours = bench.ingest(folder / "store", folder / name, *options)
-        target = None if name.endswith(".conllu") else within(2)  # a line for each word
+        target = None if name.endswith(".conllu") else within(2)  # its library sets the pace
         yield Row(" ".join(["ingest", name, *options]), ours, PLAIN, bench.ingesting, target)
         (folder / name).unlink()
 

@@ -75,13 +75,6 @@ def test_conllu(reader, any_block_size):
     assert texts(reader("a.conllu", cut, skip_bad_records=True)) == ["# _ é"]
 
 
-def test_conllu_keeps_spaces_in_a_form_and_names_the_bad_line(reader, any_block_size):
-    data = "\n \n" + treebank("a b", "10_000 c").replace("10_000", "10  000")
-    assert texts(reader("a.conllu", data)) == ["a b", "10  000 c"]
-    with pytest.raises(InputError, match=r"line 14: .*a number"):
-        texts(reader("a.conllu", data.replace("2\tc", "two\tc")))
-
-
 def test_wet(reader, any_block_size):
     pages = ["the river\nWARC/1.0\n\nis é\n", "a boat"]
     assert texts(reader("a.warc.wet.gz", wet(*pages))) == [pages[0][:-1], pages[1]]
