@@ -21,7 +21,7 @@ def probabilities(log10s: np.ndarray) -> np.ndarray:
 
 def logarithms(probs: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore"):
-        return np.log10(probs).astype(np.float32)
+        return np.log10(probs, out=np.empty(probs.shape, np.float32), casting="same_kind")
 
 
 def normalise_unigrams(probs: np.ndarray) -> np.ndarray:

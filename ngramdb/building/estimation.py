@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ngramdb.building.backoff_weights import logarithms
 from ngramdb.building.blocks import BLOCK_BYTES, Span, plan_spans
 from ngramdb.building.selection import TrainingCounts, with_cut_mass
 from ngramdb.counts import partitions
@@ -102,7 +103,7 @@ class _Estimator:
         with self.unigrams_path.open("wb") as file:
             # Each store id's probability, and the model words before it: its id, if it is one.
             np.save(file, np.stack([np.append(probs, 0), np.append(0, np.cumsum(kept))]))
-        return _log10(probs[kept]), kept
+        return logarithms(probs[kept]), kept
 
     def blocks(self, span: Span) -> list[Block]:
         unigram_probs, ranks = load_mapped(self.unigrams_path)
@@ -153,7 +154,9 @@ class _Estimator:
                 )
             probs, backoffs = self.smoother.estimate(followers, lower)
             below = Level(contexts, followers.starts, words, probs, backoffs, parents)
-            yield _logarithms(below if followers.kept is None else _pruned(below, followers.kept))
+            yield _in_logarithms(
+                below if followers.kept is None else _pruned(below, followers.kept)
+            )
             del followers, lower
 
     def _followers(self, ngrams: Ngrams) -> Followers:
@@ -167,15 +170,10 @@ class _Estimator:
         return Followers(ngrams.order, self.vocabulary_size, counts, starts, context_of_row, kept)
 
 
-def _log10(values: np.ndarray) -> np.ndarray:
-    with np.errstate(divide="ignore"):
-        return np.log10(values, out=np.empty(len(values), np.float32), casting="same_kind")
-
-
-def _logarithms(level: Level) -> Level:
+def _in_logarithms(level: Level) -> Level:
     """Until here, the level's two arrays of values hold plain probabilities and weights."""
     return replace(
-        level, log_probs=_log10(level.log_probs), log_backoffs=_log10(level.log_backoffs)
+        level, log_probs=logarithms(level.log_probs), log_backoffs=logarithms(level.log_backoffs)
     )
 
 

@@ -1,6 +1,5 @@
 """Trains one model into a folder."""
 
-import os
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from ngramdb.smoothing.base import Smoother
 from ngramdb.smoothing.dev_counts import Tunable
 from ngramdb.smoothing.discounts import AbsoluteDiscounting
 from ngramdb.smoothing.ensemble import ENSEMBLE
-from ngramdb.storage.checksums import check_folder, new_checksum, write_file
+from ngramdb.storage.checksums import check_folder, fingerprint_of, sync, write_file
 from ngramdb.storage.records import Files, Fingerprint, ModelRecord
 from ngramdb.text.tokenizers import Tokenizer
 from ngramdb.text.vocabulary import Vocabulary
@@ -77,19 +76,16 @@ def copy_inputs(
 
 def copy_text(corpus: Corpus, tokenizer: Tokenizer, path: Path) -> Fingerprint:
     """Write a plain text file that gives the same tokens as the corpus."""
-    checksum, tokens = new_checksum(), [0] * len(corpus.readers)
+    tokens = [0] * len(corpus.readers)
     with path.open("wb") as copy:
         for file, block in corpus.blocks("Reading"):
             if not tokens[file]:
                 tokens[file] = len(Vocabulary().encode(tokenizer.normalize_block(block)[0]))
             # The blank line ends a paragraph, and keeps text from looking like a byte-order mark.
-            for content in (b"\n\n", block):
-                copy.write(content)
-                checksum.update(content)
-        corpus.require_text(tokens)
-        copy.flush()
-        os.fsync(copy.fileno())
-        return Fingerprint(copy.tell(), checksum.hexdigest())
+            copy.writelines([b"\n\n", block])
+    corpus.require_text(tokens)
+    sync(path)
+    return fingerprint_of(path)
 
 
 def stored_recipe(root: Path, record: ModelRecord) -> Recipe:

@@ -41,7 +41,7 @@ class StoredPart:
     def read(self, order: int) -> Ngrams:
         if table_name(order, self.number) in self.tables.segment.files:
             return self.tables.read(order, self.number)
-        return Ngrams(np.empty((order, 0), np.uint32), np.empty(0, np.int64), None)
+        return Ngrams.none(order)
 
 
 def stored_parts(root: Path, segments: Sequence[Segment]) -> list[Part]:

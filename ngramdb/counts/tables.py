@@ -50,6 +50,10 @@ class Ngrams:
         return Ngrams(self.columns.take(rows, axis=1), self.counts.take(rows), continuations)
 
     @classmethod
+    def none(cls, order: int) -> "Ngrams":
+        return cls(np.empty((order, 0), np.uint32), np.empty(0, np.int64), None)
+
+    @classmethod
     def from_arrow(cls, table: pa.Table, order: int) -> "Ngrams":
         columns = np.empty((order, len(table)), np.uint32)
         for column, position in zip(columns.view(np.int32), key_order(order), strict=True):

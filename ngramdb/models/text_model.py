@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, Unpack
 
@@ -128,7 +127,7 @@ class TextModel:
     def totals(self, texts: Texts, bos: bool = True, eos: bool = True) -> np.ndarray:
         """`Scores.totals`, with a column for each text."""
         from ngramdb.text.batches import as_strings
-        from ngramdb.text.buffers import unpack
+        from ngramdb.text.buffers import spans, unpack
 
         def work(part: pa.Array) -> np.ndarray:
             text, offsets = unpack(tokenizer.normalize_array(part))
@@ -138,9 +137,7 @@ class TextModel:
         offsets = unpack(rows)[1]
         if offsets[-1] - offsets[0] < 2 * TASK_BYTES:
             return work(rows)
-        cuts = offsets.searchsorted(np.arange(offsets[0] + TASK_BYTES, offsets[-1], TASK_BYTES))
-        bounds = sorted({0, *cuts.tolist(), len(rows)})
-        parts = [rows[start:end] for start, end in pairwise(bounds)]
+        parts = [rows[start:end] for start, end in spans(offsets, TASK_BYTES)]
         return np.concatenate(list(self.resources.map(work, parts)), axis=1)
 
     def evaluate(

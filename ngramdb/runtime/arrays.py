@@ -29,9 +29,8 @@ def constant(value: str | float) -> pa.Scalar:
     if not isinstance(value, str):
         return to_arrow([value])[0]
     letters = pa.py_buffer(value.encode())
-    return pa.LargeStringArray.from_buffers(1, pa.py_buffer(np.array([0, len(letters)])), letters)[
-        0
-    ]
+    bounds = pa.py_buffer(np.array([0, len(letters)]))
+    return pa.LargeStringArray.from_buffers(1, bounds, letters)[0]
 
 
 def table_of(**columns: Any) -> pa.Table:

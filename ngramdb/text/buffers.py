@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ngramdb.errors import ArgumentError
 from ngramdb.runtime.allocators import return_freed_memory
-from ngramdb.runtime.arrays import to_arrow
+from ngramdb.runtime.arrays import constant, to_arrow, whole
 from ngramdb.text import token_lists
 
 STRINGS = (pa.string(), pa.large_string(), pa.string_view())
@@ -108,9 +108,8 @@ def as_texts(texts: Any) -> pa.LargeStringArray:
         if kind not in (*STRINGS, *BINARIES, pa.null()):
             raise ArgumentError(f"Each text must be a str, but the column holds {kind}.")
         texts = texts.cast(pa.large_string())
-    if isinstance(texts, pa.ChunkedArray):
-        texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
-    return texts.fill_null("") if texts.null_count else texts
+    texts = whole(texts)
+    return texts.fill_null(constant("")) if texts.null_count else texts
 
 
 def split_tokens(texts: pa.LargeStringArray) -> pa.ListArray:
@@ -145,8 +144,7 @@ def join_lines(texts: pa.LargeStringArray, end: str) -> bytes:
 
 
 def _terminated(texts: pa.LargeStringArray, end: str) -> bytes:
-    nothing, separator = pa.array(["", end], pa.large_string())
-    return bytes(content(pc.binary_join_element_wise(texts, nothing, separator)))
+    return bytes(content(pc.binary_join_element_wise(texts, constant(""), constant(end))))
 
 
 def is_utf8(data: bytes) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ngramdb.runtime.arrays import constant
 from ngramdb.text import buffers, rules
 
 _MARKER = re.compile(b"<(?:/?[sS]|UNK)>")  # lower case would turn <S> into one
@@ -100,7 +101,7 @@ def _rewrite_words(texts: pa.LargeStringArray, rule: rules.WordRule) -> pa.Large
     words = rows.values.dictionary_encode()
     rewritten = pa.array(rule(words.dictionary.to_pylist()), pa.large_string())
     rows = type(rows).from_arrays(rows.offsets, rewritten.take(words.indices))
-    return pc.binary_join(rows, pa.scalar(" ", pa.large_string()))
+    return pc.binary_join(rows, constant(" "))
 
 
 def rewrite_block_words(block: bytes, rule: rules.WordRule) -> bytes:
@@ -131,4 +132,4 @@ def rewrite_lines(
         texts = pc.replace_substring(texts, "\r", "\n")
     rows = pc.split_pattern(texts, "\n")
     rows = type(rows).from_arrays(rows.offsets, rule(rows.values))
-    return pc.binary_join(rows, buffers.from_words(["\n"])[0])
+    return pc.binary_join(rows, constant("\n"))

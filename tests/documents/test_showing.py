@@ -64,7 +64,7 @@ def test_lines_are_aligned_on_the_match_and_fit_a_terminal(cli, keep, prose, mon
     command = ("concordance", store.path, "the", "--show", "year", "--width", 30)
     for is_terminal in (False, True):
         monkeypatch.setattr("sys.stdout.isatty", lambda is_terminal=is_terminal: is_terminal)
-        monkeypatch.setattr("shutil.get_terminal_size", lambda: os.terminal_size((70, 20)))
+        monkeypatch.setattr("shutil.get_terminal_size", lambda **_: os.terminal_size((70, 20)))
         header, *lines = cli(*command).out.replace("中文", "wide").splitlines()
         assert {line[header.index("match") - 2 :][:5] for line in lines} == {"  the"}
         assert (max(map(len, lines)) <= 70) == is_terminal

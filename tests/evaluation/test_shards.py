@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def read(folder="out"):
 
 
 def names(folder="out"):
-    return [str(path.relative_to(folder)) for path in expand(folder)]
+    return [path.relative_to(folder).as_posix() for path in expand(folder)]
 
 
 @pytest.mark.parametrize("options", [{"max_perplexity": 20}, {"keep_best": 0.5}])
@@ -156,11 +157,13 @@ def test_a_glob_keeps_folders_and_inputs_may_move(store):
 def test_a_model_is_known_by_its_content(store, name):
     store.model().export(name)
     old = ngramdb.load(name)
+    if sys.platform == "win32":  # where a file that is mapped cannot be replaced
+        name = f"new-{name}"
     store.train(smoothing="witten-bell").export(name)
     save("in/a.jsonl")
     for model, reused in [(old, 0), (ngramdb.load(name), 0), (ngramdb.load(name), 1)]:
         assert model.score_files("in", output="out/").reused == reused
-    lower = {} if name == "lm.ngram" else {"lowercase": True}
+    lower = {} if name.endswith(".ngram") else {"lowercase": True}
     assert ngramdb.load(name, **lower).score_files("in", output="out/").reused == (not lower)
 
 
@@ -189,6 +192,6 @@ def test_a_json_array_stays_an_array(store, most):
 def test_other_formats_keep_their_form(store, name, record, options):
     Path(name).write_text(record.format("zz") + record.format("w0"))
     store.score(name, keep_best=0.5, output="out/", **options)
-    written = Path("out", name).read_text()
+    written = Path("out", name).read_text().replace("\r\n", "\n")
     assert written.startswith(record.format("w0").rstrip()) and "zz" not in written
     assert store.score("out", **options)["oov"].to_pylist() == [0]

@@ -2,6 +2,7 @@ import os
 import random
 import shutil
 import sqlite3
+import sys
 from contextlib import closing, contextmanager
 
 import pytest
@@ -150,7 +151,8 @@ def test_files_are_read_once_and_again_after_any_change(store, tmp_path, monkeyp
     ]:
         before = path.stat()
         flip(path, before.st_size // 2)
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        if sys.platform != "win32":  # which has no time of change that a program cannot set
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
         with pytest.raises(ngramdb.NgramdbError, match=path.name):
             use()
 

@@ -44,7 +44,7 @@ class _Share:
             file = self.tables.open(order, self.number)
             if groups := range(self.first, file.num_row_groups, self.step):
                 return Ngrams.from_arrow(file.read_row_groups(groups, use_threads=False), order)
-        return _no_ngrams(order)
+        return Ngrams.none(order)
 
 
 def _shares(counts: TrainingCounts, order: int) -> Iterator[_Share]:
@@ -54,10 +54,6 @@ def _shares(counts: TrainingCounts, order: int) -> Iterator[_Share]:
     for number in range(len(counts.tables.segment.partitions)):
         step = counts.tables.rows(order, number) * ROW_BYTES // room + 1
         yield from (_Share(counts.tables, number, first, step) for first in range(step))
-
-
-def _no_ngrams(order: int) -> Ngrams:
-    return Ngrams(np.empty((order, 0), np.uint32), np.empty(0, np.int64), None)
 
 
 @dataclass(frozen=True)
@@ -72,7 +68,7 @@ class _ProjectedPart:
     def read(self, order: int) -> Ngrams:
         """Shorter n-grams come as windows too, so only the highest order has rows."""
         if order != self.projection.order:
-            return _no_ngrams(order)
+            return Ngrams.none(order)
         windows, _ = Windows(self.projection.span, None).rows(self.stored)
         classes = load_mapped(self.classes_path)
         columns = np.empty((order, windows.shape[1]), np.uint32)

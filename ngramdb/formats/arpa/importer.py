@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
-from pathlib import Path
 
 import numpy as np
 
 from ngramdb.building.assembly import LINE, LOG_PROB, NO_LINE, TABLES, Assembly
 from ngramdb.building.builder import Batch, Builder
+from ngramdb.files.inputs import size_of
 from ngramdb.formats.arpa.reader import ArpaFile, Piece
-from ngramdb.runtime.paths import STANDARD_STREAM
 from ngramdb.runtime.progress import progress
 from ngramdb.storage.records import ModelRecord
 from ngramdb.text.special import OTHER_UNK, UNK
@@ -24,9 +23,8 @@ class Importer:
 
     def write(self) -> ModelRecord:
         file, source = self._file, self._file.source
-        size = None if source.path == STANDARD_STREAM else Path(source.path).stat().st_size
         last = 0
-        with progress("Reading", size or None) as report:
+        with progress("Reading", size_of(source.path) or None) as report:
             for last, pieces in groupby(file.pieces(), attrgetter("order")):
                 if last == 1:
                     self._read_unigrams(pieces)
