@@ -1,4 +1,4 @@
-"""Numba's compiler, less the work that our kernels do not need, which is about half of it.
+"""Numba's compiler, less the work that our kernels do not need, which is nearly half of it.
 
 Numba optimises every helper and makes machine code of it, and then does both again in each caller.
 Here a helper stays a *fragment* of LLVM code until a kernel is built from it. Other code that uses
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from itertools import starmap
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numba import types
@@ -24,6 +24,7 @@ from numba.extending import intrinsic
 from ngramdb.runtime.kernel_cache import KernelCache
 
 _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_PLAIN_FUNCTIONS = types.Function, types.NumberClass, type(operator.getitem)
 _VIEWS = {"getitem", "static_getitem", "getiter", "iternext", "exhaust_iter"}
 
 
@@ -91,10 +92,31 @@ class _Flags(compiler.Flags):
         return 0
 
 
+class _Typing:
+    """Remembers what each call gives. Numba tries every overload, in each round of inference."""
+
+    _known: ClassVar[dict[Any, Any]] = {}
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, args: Any, keywords: Any) -> Any:
+        if keywords or not isinstance(function, _PLAIN_FUNCTIONS):
+            return self._context.resolve_function_type(function, args, keywords)
+        key = function, *args
+        if key not in self._known:
+            self._known[key] = self._context.resolve_function_type(function, args, keywords)
+        return self._known[key]
+
+
 class _Pipeline(compiler.Compiler):
     def define_pipelines(self) -> list[Any]:
         state = self.state
         state.flags = _Flags(state.flags)
+        state.typingctx = _Typing(state.typingctx)
         state.flags.no_compile = state.flags.no_cpython_wrapper
         library = _Fragment if state.flags.no_compile else _Library
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
