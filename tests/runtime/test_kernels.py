@@ -1,6 +1,7 @@
 """The private parts of Numba that we use. These must pass before its version bound is raised."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ngramdb.counts.runs import run_sums
 from ngramdb.runtime import compiler, kernel_cache, kernels
 from ngramdb.runtime.kernels import inline, leading_zeros, pointer, prefetch, stack
 from tests.stores import Child, make_read_only
@@ -87,6 +89,10 @@ def test_helpers_free_what_they_make_and_count_no_other_references(kernel):
     for helper, counts in (first, False), (row, True), (chosen, True):
         (result,) = helper.overloads.values()
         assert ("NRT_" in result.library.get_llvm_str()) == counts
+
+
+def test_a_kernel_is_pickled_by_name():
+    assert pickle.loads(pickle.dumps(run_sums)) is run_sums
 
 
 def test_cached_kernels_follow_the_source_and_the_processor(tmp_path):
