@@ -53,9 +53,9 @@ class Compiled(CPUDispatcher):
         super().__init__(function, targetoptions=options | _OPTIONS, pipeline_class=_Pipeline)
         self._cache = KernelCache(function)
 
-    def __reduce__(self) -> str:
+    def __reduce__(self) -> Any:
         """By name, as any function is, so that a worker uses its own and its cache."""
-        return str(self.py_func.__qualname__)
+        return self.py_func.__qualname__
 
     @cached_property
     def helper(self) -> Helper:
