@@ -58,7 +58,8 @@ def sum_orders(
     suffixes: list[Spill] = []
     is_used = np.zeros(len(words), bool)
     for order in range(destination.order, 0, -1):
-        step = _Step(order, destination, min_count, with_cut_mass, with_implied)
+        memory = resources.task_memory
+        step = _Step(order, destination, memory, min_count, with_cut_mass, with_implied)
         shuffle = shuffle_of(order)
         with subfolder(destination.scratch) as folder:
             found = shuffle.gather([*given.spill(shuffle, step.rows, folder), *suffixes])
@@ -86,6 +87,7 @@ class _Step:
 
     order: int
     destination: Destination
+    memory: int
     min_count: int
     with_cut_mass: bool
     with_implied: bool
@@ -105,7 +107,7 @@ class _Step:
         return task[0].rows * row_bytes(self.order)
 
     def sum(self, partition: Partition) -> Ngrams:
-        ngrams = count_rows(partition)
+        ngrams = count_rows(partition, self.memory)
         if self.with_implied and ngrams.continuations is not None:
             return replace(ngrams, counts=np.maximum(ngrams.counts, ngrams.continuations))
         return ngrams

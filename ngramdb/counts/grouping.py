@@ -4,12 +4,13 @@ The rows are sorted first, and SQL counts the n-grams that have several. Most ha
 its own total. Giving DuckDB every row to group and sort takes nearly three times as long.
 """
 
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ngramdb.counts.partitions import row_bytes
 from ngramdb.counts.row_order import sort_rows
 from ngramdb.counts.shuffle import Partition
 from ngramdb.counts.tables import Ngrams
@@ -20,9 +21,21 @@ from ngramdb.runtime.kernels import kernel
 VALUES = ("count", "continuation_count")
 
 
-def count_rows(partition: Partition) -> Ngrams:
+def count_rows(partition: Partition, memory: int) -> Ngrams:
+    """A context's rows are never cut, and can be too many for `memory`. Then parts are added up."""
+    rows = max(memory // row_bytes(partition.shuffle.layout.order), 1)
+    return reduce(_added, map(_counted, partition.split(rows)))
+
+
+def _counted(partition: Partition) -> Ngrams:
     columns, values = partition.read()
     return _grouped("summed_counts" if len(values) else "window_counts", columns, values)
+
+
+def _added(*parts: Ngrams) -> Ngrams:
+    values = zip(*((part.counts, part.continuations) for part in parts), strict=True)
+    joined = [np.concatenate(arrays) for arrays in values if arrays[0] is not None]
+    return _grouped("summed_counts", np.hstack([part.columns for part in parts]), joined)
 
 
 def count_suffixes(ngrams: Ngrams) -> Ngrams:

@@ -122,7 +122,7 @@ class _Counter:
 
     def count(self, task: tuple[Step, Partition]) -> Written:
         step, partition = task
-        return self._roll(step, count_rows(partition))
+        return self._roll(step, count_rows(partition, self.memory))
 
     def join(self, step: Step) -> Written:
         order = step.orders.start

@@ -5,7 +5,7 @@ every file. A row is the packed key and any number of 64-bit values.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -98,14 +98,29 @@ class Partition:
             values[:, span] = lanes[layout.lanes :].view(np.int64)
         return columns, values
 
+    def split(self, rows: int) -> list["Partition"]:
+        """In parts of about so many rows, unless one file has more."""
+        pieces = np.flatnonzero(self.sizes)
+        parts = np.cumsum(self.sizes[pieces]) // rows
+        return [
+            replace(
+                self,
+                paths=[self.paths[at] for at in own],
+                offsets=self.offsets[own],
+                sizes=self.sizes[own],
+            )
+            for own in np.split(pieces, np.flatnonzero(np.diff(parts)) + 1)
+        ]
+
     def batches(self) -> Iterator[np.ndarray]:
         """Some rows at a time: the lanes of their keys, and then their values."""
-        width, pieces = self.shuffle.layout.lanes + self.shuffle.values, np.flatnonzero(self.sizes)
-        batch_of_piece = np.cumsum(self.sizes[pieces]) // BATCH_ROWS
-        for batch in np.split(pieces, np.flatnonzero(np.diff(batch_of_piece)) + 1):
-            lanes, at = np.empty((width, self.sizes[batch].sum()), np.uint64), 0
-            for piece in batch:
-                self._read_piece(piece, lanes[:, at : (at := at + self.sizes[piece])])
+        for part in self.split(BATCH_ROWS):
+            lanes = np.empty(
+                (self.shuffle.layout.lanes + self.shuffle.values, part.rows), np.uint64
+            )
+            at = 0
+            for piece, size in enumerate(part.sizes):
+                part._read_piece(piece, lanes[:, at : (at := at + size)])
             yield lanes
 
     def _read_piece(self, piece: int, lanes: np.ndarray) -> None:

@@ -10,7 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ngramdb
+from ngramdb.counts import grouping
 from ngramdb.counts.keys import KeyLayout
+from ngramdb.counts.shuffle import Partition
 from ngramdb.errors import InputError, OptionError
 from tests.reference import SAM, continuation_counts, corpora, count_ngrams, random_lines
 
@@ -43,6 +45,20 @@ def test_frequent_words_are_split_over_partitions(make_store, tiny_partitions, o
     (segment,) = store._state.segments
     assert max(map(len, segment.partitions)) >= min(order - 1, 2)
     assert stored(store) == expected(lines, order)
+
+
+def test_a_context_with_more_rows_than_fit_is_counted_in_parts(
+    make_store, tiny_partitions, monkeypatch
+):
+    monkeypatch.setattr(grouping, "row_bytes", lambda order: 10**12)
+    read, sizes = Partition.read, []
+    monkeypatch.setattr(Partition, "read", lambda part: sizes.append(part.rows) or read(part))
+    lines = ["a b", "b", "a"] * 100
+    store = make_store(lines, threads=4)
+    assert stored(store) == expected(lines, 3)
+    assert max(sizes) < 200
+    store.ingest_texts(lines)
+    assert store.train(max_vocab=1, smoothing="mle").prob("a", "<s>") == pytest.approx(2 / 3)
 
 
 @given(st.lists(st.integers(1, 2**31), min_size=1, max_size=16), st.integers(0, 99))

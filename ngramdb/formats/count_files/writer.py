@@ -90,7 +90,8 @@ class CountWriter:
         ranks = np.empty(len(words), np.uint32)
         ranks[by_spelling] = np.arange(1, len(words) + 1)
         letters, ends = buffers.unpack(buffers.take(words, np.append(-1, by_spelling)))
-        return _Sorter(ranks, letters, ends, self._min_count, compresses)
+        memory = self._resources.task_memory
+        return _Sorter(ranks, letters, ends, self._min_count, compresses, memory)
 
     def _lines(self, orders: Sequence[int], sorter: "_Sorter") -> Iterator[_Lines]:
         width = orders[-1]
@@ -115,6 +116,7 @@ class _Sorter:
     ends: np.ndarray
     min_count: int
     compresses: bool
+    memory: int
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -138,7 +140,7 @@ class _Sorter:
 
     def lines(self, partition: Partition) -> Iterable[_Lines]:
         """A text too large for the task's memory is spelt a piece at a time, as it is read."""
-        summed = count_rows(partition)
+        summed = count_rows(partition, self.memory)
         kept = summed.where(summed.counts >= self.min_count)
         sizes = sum(map(self.lengths.take, kept.columns), np.zeros(len(kept), np.int64))
         if sizes.sum() <= partition.rows * row_bytes(kept.order) // 3:
