@@ -50,7 +50,7 @@ def set_up() -> None:
         return
     shutil.rmtree(PYTHON, ignore_errors=True)
     create = ["micromamba", "create", "--quiet", "--yes", "--prefix", PYTHON]
-    run(*create, "--platform", "win-64", "--channel", "conda-forge", f"python={VERSION}")
+    run(*create, "--platform", "win-64", "--channel", "conda-forge", f"python={VERSION}", "pip")
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:"]
     install += ["--target", str(PYTHON / "Lib" / "site-packages"), "--python-version", VERSION]
     run(*install, "--platform", "win_amd64", *needed, *ONLY_WINDOWS, *FOR_TESTS)

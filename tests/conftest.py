@@ -41,7 +41,7 @@ if sys.platform == "win32":  # so that a test writes and reads the same bytes on
     Path.write_text = lambda path, text, encoding="utf-8", newline="": path.write_bytes(
         text.encode(encoding)
     )
-    Path.read_text = lambda path, encoding="utf-8": path.read_bytes().decode(encoding)
+    Path.read_text = lambda path, encoding="utf-8", read=Path.read_text: read(path, encoding)
 
 
 @pytest.fixture(scope="session", autouse=True)

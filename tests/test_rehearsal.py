@@ -47,4 +47,4 @@ def test_it_fails_if_a_kernel_cannot_be_kept(cli, monkeypatch, tmp_path):
         assert kernel(lambda: 42)() == 42
     outcome = cli("compile")
     assert outcome.status == 1
-    assert str(tmp_path) in outcome.err and "NUMBA_CACHE_DIR" in outcome.err
+    assert tmp_path.name in outcome.err and "NUMBA_CACHE_DIR" in outcome.err

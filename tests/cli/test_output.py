@@ -53,7 +53,13 @@ def test_sql_and_score_write_values_alike(cli, store, tmp_path, command):
     assert "  =café\\xff  " in cli(*arguments).out
 
 
-@pytest.mark.parametrize("value", ["'-infinity'::DATE", "['infinity'::TIMESTAMPTZ]"])
+ZONED = pytest.param(
+    "['infinity'::TIMESTAMPTZ]",
+    marks=pytest.mark.skipif("WINEPREFIX" in os.environ, reason="Wine lacks Arrow's time zones"),
+)
+
+
+@pytest.mark.parametrize("value", ["'-infinity'::DATE", "['infinity'::TIMESTAMP]", ZONED])
 @pytest.mark.parametrize("format", ["--json", "--csv"])
 def test_an_endless_time_is_refused(cli, store, value, format):
     assert "Cast it to text" in cli("sql", store, f"SELECT {value}", format).err

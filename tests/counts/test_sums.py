@@ -87,7 +87,7 @@ def test_only_a_query_that_reads_much_waits_for_a_sum(grown):
         (max(count for ngram, count in counts.items() if len(ngram) == 2),)
     ]
     (record,) = kept(grown)
-    assert str(record.parent) in grown.schema()
+    assert record.parent.as_posix() in grown.schema()
     assert {path.parent.name for path in record.parent.glob("*/*.parquet")} == {"ngrams_2"}
 
 

@@ -11,7 +11,7 @@ TRAIN, TEST = random_lines(4, lines=120), random_lines(5, lines=20, vocabulary=5
 
 @pytest.fixture
 def test_file(tmp_path):
-    path = tmp_path / r"$\frac$ test.txt"
+    path = tmp_path / "$x^^$ test.txt"  # not valid as mathematics
     path.write_text("\n".join(TEST))
     return path
 

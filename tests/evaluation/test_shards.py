@@ -192,6 +192,6 @@ def test_a_json_array_stays_an_array(store, most):
 def test_other_formats_keep_their_form(store, name, record, options):
     Path(name).write_text(record.format("zz") + record.format("w0"))
     store.score(name, keep_best=0.5, output="out/", **options)
-    written = Path("out", name).read_text().replace("\r\n", "\n")
+    written = Path("out", name).read_text()
     assert written.startswith(record.format("w0").rstrip()) and "zz" not in written
     assert store.score("out", **options)["oov"].to_pylist() == [0]

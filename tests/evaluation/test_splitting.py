@@ -60,7 +60,7 @@ def write_rows(path, rows):
     elif path.suffix == ".jsonl":
         path.write_text("\n".join(map(json.dumps, rows)))
     else:
-        with path.open("w", newline="") as file:
+        with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.DictWriter(file, rows[0], delimiter=DELIMITERS[path.suffix])
             writer.writeheader()
             writer.writerows(rows)
@@ -70,7 +70,7 @@ def write_rows(path, rows):
 def read_rows(path):
     if path.suffix == ".parquet":
         return pq.read_table(path).to_pylist()
-    with path.open(newline="") as file:
+    with path.open(encoding="utf-8", newline="") as file:
         if path.suffix == ".jsonl":
             return list(map(json.loads, file))
         return list(csv.DictReader(file, delimiter=DELIMITERS[path.suffix]))

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import random
-import re
 
 import pyarrow as pa
 import pytest
@@ -193,6 +192,4 @@ def test_books_as_distributed(data):
         content(Reader(book))
     assert content(Reader(book, ReadOptions(encoding="cp1252"))) == book.read_text("cp1252")
     book = data / "raw" / "crlf-and-cr.TXT"
-    assert content(Reader(book)).rstrip("\n") == re.sub(
-        "\r\n?", "\n", book.read_text("utf-8")
-    ).rstrip("\n")
+    assert content(Reader(book)).rstrip("\n") == book.read_text("utf-8").rstrip("\n")

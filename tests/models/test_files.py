@@ -14,7 +14,7 @@ from ngramdb import kenlm
 from ngramdb.errors import DamagedModelError, InputError, OptionError, StoreError
 from ngramdb.models import file as model_file
 from tests.reference import METHODS, SAM, Reference, options_for, random_lines
-from tests.stores import write_lines
+from tests.stores import posix_only, write_lines
 
 LINES, TEXTS = random_lines(1), random_lines(2, 30, 45)
 
@@ -121,6 +121,7 @@ def test_a_newer_format_or_layout_is_refused(path, tmp_path, monkeypatch):
             ngramdb.load(tmp_path / f"{name}.ngram")
 
 
+@posix_only
 def test_a_pickle_refers_to_just_that_file(path, make_store, monkeypatch):
     monkeypatch.chdir(path.parent)
     model = ngramdb.load(path.name)

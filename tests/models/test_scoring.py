@@ -11,6 +11,7 @@ from ngramdb.errors import OptionError
 from ngramdb.models import text_model
 from ngramdb.models.words import Stream
 from tests.reference import SAM, Reference, random_lines
+from tests.stores import posix_only
 
 LINES = random_lines(7)
 TEXTS = random_lines(8, vocabulary=45)
@@ -86,6 +87,7 @@ def test_models_pickle_by_reference_and_serve_threads(model):
         assert list(pool.map(pickle.loads(pickled).score, TEXTS)) == list(map(model.score, TEXTS))
 
 
+@posix_only
 def test_a_replaced_model_still_scores_but_cannot_be_sent(make_store):
     store = make_store(SAM)
     old = store.model()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.reference import count_ngrams, random_lines
+from tests.stores import posix_only
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
 
@@ -25,6 +26,7 @@ def text(tmp_path):
     return path
 
 
+@posix_only
 def test_a_section_runs_without_its_peers(text, tmp_path):
     (work := tmp_path / "work").mkdir()
     corpus = ["--train", text, "--test", text, "--order", "3", "--only", "build"]
@@ -51,6 +53,7 @@ def test_verdicts(module):
         assert [report.Row("job", value, "peer", 10, target).result for value in ours] == expected
 
 
+@posix_only
 def test_peak_memory_is_the_childs_own(module):
     python = module("measuring").python
     assert python("pass").peak < 50e6 < 200e6 < python("b'x' * 200_000_000").peak

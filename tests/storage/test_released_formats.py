@@ -90,9 +90,10 @@ def test_its_models_travel_and_serve_new_ones(tmp_path):
             assert new.score_many(LETTERS) == approx(old.score_many(LETTERS), abs=1e-5)
         with pytest.raises(InputError, match="Export its model"):
             ngramdb.load(old.path)
-        content = old.path.read_bytes()
-        old.path.unlink()
-        old.path.write_bytes(content[:600] + bytes([content[600] ^ 1]) + content[601:])
+        with old.path.open("r+b") as file:
+            changed = bytes([file.read()[600] ^ 1])
+            file.seek(600)
+            file.write(changed)
         with pytest.raises(DamagedStoreError, match="altered"):
             store.model("named")
 

@@ -1,8 +1,10 @@
 """Several processes on one store, and stores that are read-only, moved or copied."""
 
+import gc
 import os
 import pickle
 import shutil
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import current_process, get_context
@@ -12,6 +14,7 @@ import pytest
 
 import ngramdb
 from ngramdb.errors import StoreError
+from ngramdb.runtime.open_files import ARE_PINNED
 from tests.reference import SAM, count_ngrams, random_lines
 from tests.stores import (
     Child,
@@ -101,8 +104,13 @@ def test_an_open_model_outlives_its_files(path):
     with ngramdb.open(path) as store:
         model, expected = store.model("bigrams"), answers(store)[1]
         store.drop(model="bigrams")
-        assert leftovers(store) == []
+        assert bool(leftovers(store)) == ARE_PINNED
     assert model.score(LINES[0]) == expected
+    del model
+    gc.collect()
+    with ngramdb.open(path) as store:
+        store.ingest_texts(SAM)
+        assert leftovers(store) == []
 
 
 @pytest.mark.parametrize("is_new", [False, True])
@@ -154,7 +162,7 @@ def test_a_process_pool_does_not_keep_the_write_lock(path):
 def test_a_copied_or_moved_store_stands_alone(path, copy):
     with ngramdb.open(path) as store:
         expected, before = answers(store), checksums(store)
-    target = path.with_name("it's a [copy] *?%20")
+    target = path.with_name("it's a [copy] %20" + "*?" * (sys.platform != "win32"))
     if copy is shutil.move:
         path.rename(target)
     else:
