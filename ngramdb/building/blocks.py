@@ -41,6 +41,7 @@ def plan_spans(tables: CountTables, order: int, words: int, resources: Resources
     )
     keys = block_keys(sample.plan(), words)
     most = partitions.rows_per_task(max(tables.segment.ngrams[1:order]), order, resources)
+    most //= 2  # a task holds all orders at once, and fresh memory is slow
     spans: list[Span] = []
     held = np.zeros(order - 1, np.int64)
     ranges = list(pairwise(keys))

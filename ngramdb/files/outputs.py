@@ -13,6 +13,7 @@ from ngramdb.files.compression import CODECS
 from ngramdb.files.inputs import format_of
 from ngramdb.runtime.drafts import draft_file
 from ngramdb.runtime.open_files import let_go, replace
+from ngramdb.runtime.page_cache import passing_through
 from ngramdb.runtime.paths import STANDARD_STREAM, AnyPath, is_store, user_path
 
 _DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
@@ -28,8 +29,11 @@ def check_output(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
 
 
 @contextmanager
-def open_output(path: AnyPath, threads: int = 1) -> Iterator[BinaryIO]:
-    """A binary file that compresses by extension, and appears only once it is complete."""
+def open_output(path: AnyPath, threads: int = 1, cached: bool = True) -> Iterator[BinaryIO]:
+    """A binary file that compresses by extension, and appears only once it is complete.
+
+    Unless it is `cached`, the system is asked not to keep a large one in memory.
+    """
     path = user_path(path)
     if path == STANDARD_STREAM:
         sys.stdout.flush()
@@ -45,6 +49,8 @@ def open_output(path: AnyPath, threads: int = 1) -> Iterator[BinaryIO]:
             raise OptionError(
                 f"Cannot write {path}: {error.strerror}. Check its folder and permissions."
             ) from None
+        if not (cached or is_special):
+            stack.enter_context(passing_through(file.fileno()))
         codec = CODECS.get(path.suffix.lower())
         yield stack.enter_context(codec.writer(file, threads)) if codec else file
 

@@ -34,7 +34,8 @@ class Export:
     def write(self, model: TextModel) -> None:
         format = self._checked_format(model.path)
         with ExitStack() as outputs:
-            file = outputs.enter_context(open_output(self.path, threads=model.resources.workers))
+            threads, is_mapped = model.resources.workers, format != "arpa"
+            file = outputs.enter_context(open_output(self.path, threads, cached=is_mapped))
             listing = None if self.words is None else outputs.enter_context(open_output(self.words))
             source = own_file(model.file)
             model = TextModel(source, model.resources)
