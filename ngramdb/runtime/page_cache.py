@@ -14,7 +14,7 @@ PAUSE_SECONDS = 0.01
 
 @contextmanager
 def passing_through(descriptor: int) -> Iterator[None]:
-    """As the file grows, its pages go to the disk and are freed. The writer never waits for that."""
+    """As the file grows, its pages go to the disk and are freed. The writer does not wait."""
     done = threading.Event()
 
     def follow() -> None:
