@@ -19,7 +19,7 @@ VERSION = "3.11"
 # pip reads markers for the system that it runs on, so what only Windows needs is named here.
 ONLY_WINDOWS = ["colorama", "portalocker", "pywin32", "tzdata"]
 FOR_TESTS = ["hypothesis", "matplotlib", "pandas", "PyStemmer", "pytest", "pytest-xdist"]
-FOR_TESTS += ["sentencepiece", "tokenizers"]
+FOR_TESTS += ["pip", "sentencepiece", "tokenizers"]
 LINKER = "x86_64-w64-mingw32-ld"
 RANDOM_BYTES = "LIBRARY bcryptprimitives\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
 """Packages written in Rust need this library, which Wine 8 lacks. An older call does the same."""
@@ -50,7 +50,7 @@ def set_up() -> None:
         return
     shutil.rmtree(PYTHON, ignore_errors=True)
     create = ["micromamba", "create", "--quiet", "--yes", "--prefix", PYTHON]
-    run(*create, "--platform", "win-64", "--channel", "conda-forge", f"python={VERSION}", "pip")
+    run(*create, "--platform", "win-64", "--channel", "conda-forge", f"python={VERSION}")
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:"]
     install += ["--target", str(PYTHON / "Lib" / "site-packages"), "--python-version", VERSION]
     run(*install, "--platform", "win_amd64", *needed, *ONLY_WINDOWS, *FOR_TESTS)
