@@ -78,9 +78,15 @@ def cancellable(
 def task_connection(scratch: Path, memory: int, threads: int = 1) -> Iterator[Connection]:
     """A connection for one step of a write, which spills into the write's scratch folder."""
     spill_folder = scratch / f"duckdb-{os.urandom(8).hex()}"
+    with _step_errors(), connect(threads, memory, spill_folder) as connection:
+        yield connection
+
+
+@contextmanager
+def _step_errors() -> Iterator[None]:
     try:
-        with interruptible(), connect(threads, memory, spill_folder) as connection:
-            yield connection
+        with interruptible():
+            yield
     except duckdb.OutOfMemoryException as error:
         raise OptionError(OUT_OF_MEMORY) from error
     except duckdb.IOException as error:
@@ -90,7 +96,7 @@ def task_connection(scratch: Path, memory: int, threads: int = 1) -> Iterator[Co
 @contextmanager
 def small_connection() -> Iterator[Connection]:
     """For a query that takes less memory than its input. To start a database takes 13 ms."""
-    with interruptible(), _small_database().cursor() as connection:
+    with _step_errors(), _small_database().cursor() as connection:
         yield connection
 
 
