@@ -15,7 +15,7 @@ from ngramdb.counts.row_order import sort_rows
 from ngramdb.counts.shuffle import Partition
 from ngramdb.counts.tables import Ngrams
 from ngramdb.runtime import duck
-from ngramdb.runtime.arrays import to_arrow, to_numpy
+from ngramdb.runtime.arrays import table_of, to_numpy
 from ngramdb.runtime.kernels import kernel
 
 VALUES = ("count", "continuation_count")
@@ -52,8 +52,8 @@ def _grouped(
     firsts, repeats = np.empty(len(order) + 1, np.int64), np.empty(len(order) + 1, np.int64)
     distinct, repeated = _split(order, differs.view(np.uint8), firsts, repeats)
     firsts, repeats = firsts[:distinct], repeats[:repeated]
-    arrays = [order[:repeated], *(value.take(repeats) for value in values)]
-    rows = pa.Table.from_arrays(list(map(to_arrow, arrays)), ["ngram", *VALUES[: len(values)]])
+    given = {column: value.take(repeats) for column, value in zip(VALUES, values, strict=False)}
+    rows = table_of(ngram=order[:repeated], **given)
     places, *totals = _query(name, rows) if repeated else _no_totals(name, rows.schema)
     counts = [value.take(firsts) for value in values]
     counts += [np.ones(distinct, np.int64) for _ in totals[len(values) :]]

@@ -1,7 +1,7 @@
 """Writes a model as an ARPA file, in the form that the strictest readers accept."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count, islice
 from typing import BinaryIO
 
 import numpy as np
@@ -47,14 +47,22 @@ def write_arpa(model: TextModel, spellings: pa.Array, file: BinaryIO, is_sorted:
     letters = np.pad(letters, (0, COPY_BYTES))
     room = TASK_BYTES + layout.order * (int(np.diff(ends).max()) + 1) + SPARE_BYTES
 
-    def lines(ngrams: Ngrams) -> tuple[np.ndarray, int, Ngrams]:
-        """Their text, how many it holds, and the rest, if long words leave no room for all."""
-        words, log_probs = ngrams
+    def pieces(words: np.ndarray, log_probs: np.ndarray) -> Iterator[memoryview]:
+        """The text of some n-grams. Only long words make it more than one piece."""
         has_backoffs = words.shape[1] < max(layout.order, 2)
         log_backoffs = layout.log_backoffs(words if has_backoffs else words[:0])
-        numbers = Decimals.of(np.minimum(log_probs, 0)), Decimals.of(log_backoffs)
-        rows, size = format_lines(words, *numbers, ends, letters, text := np.empty(room, np.uint8))
-        return text[:size], rows, (words[rows:], log_probs[rows:])
+        numbers = [Decimals.of(np.minimum(log_probs, 0)), Decimals.of(log_backoffs)]
+        while len(words):
+            text = np.empty(room, np.uint8)
+            rows, size = format_lines(words, *numbers, ends, letters, text)
+            yield text[:size].data
+            words = words[rows:]
+            numbers = [Decimals(heads[rows:], tails[rows:]) for heads, tails in numbers]
+
+    def lines(ngrams: Ngrams) -> tuple[int, Iterator[memoryview]]:
+        """A task makes the first piece. Any others are made as they are written."""
+        text = pieces(*ngrams)
+        return len(ngrams[0]), chain(list(islice(text, 1)), text)
 
     counts = "".join(f"ngram {n}={count}\n" for n, count in enumerate(model.ngrams, 1))
     file.write(f"\\data\\\n{counts}".encode())
@@ -63,12 +71,9 @@ def write_arpa(model: TextModel, spellings: pa.Array, file: BinaryIO, is_sorted:
         for order in range(1, layout.order + 1):
             file.write(f"\n\\{order}-grams:\n".encode())
             tasks = (_in_order_of_ids if is_sorted else _as_stored)(model, order)
-            for text, rows, rest in model.resources.map(lines, tasks, cost=lambda _: room):
-                report(done := done + rows + len(rest[0]))
-                file.write(text.data)
-                while len(rest[0]):
-                    text, _, rest = lines(rest)
-                    file.write(text.data)
+            for rows, text in model.resources.map(lines, tasks, cost=lambda _: room):
+                file.writelines(text)
+                report(done := done + rows)
     file.write(b"\n\\end\\\n")
 
 
