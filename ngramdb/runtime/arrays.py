@@ -43,6 +43,8 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Copied only to join its chunks."""
     if isinstance(column, pa.Array):
         return column
+    if column.num_chunks == 0:  # for which `combine_chunks` would import pandas
+        return pa.nulls(0, column.type)
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 

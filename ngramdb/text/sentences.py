@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.runtime.kernels import inline, kernel, pointer, prefetch
+from ngramdb.runtime.kernels import inline, kernel, pointer, prefetch, stack
 from ngramdb.text import words
 from ngramdb.text.special import BOS, EOS, UNK
 
 UNSCORED = -1
 LONGEST_HISTORY = 127
-CACHED_WORDS = 200_000
-"""A larger vocabulary misses the cache so often that it pays to read the text twice."""
-LOOKAHEAD_BYTES = 256
+AHEAD = 64
+"""So many words are read before any is looked up, so that their cache misses overlap."""
 BOUNDARY_KEYS = tuple(np.uint64(int.from_bytes(marker)) for marker in (b"<s>", b"</s>"))
 
 
@@ -27,12 +26,19 @@ def most_tokens(text_bytes: int, texts: int) -> int:
 
 
 @inline
-def _prefetch_words(table: Any, text: Any, at: int, limit: int) -> int:
-    while at < limit:
-        end, key = words.scan_word(text, at, limit)
-        prefetch(words.home_address(table, key))
-        at = end + 1
-    return at
+def _read_ahead(table: Any, text: Any, at: int, limit: int, most: int, found: Any) -> Any:
+    """List words as (start, end, key), and line ends as empty ones. Returns how many, and `at`."""
+    (starts, ends, keys), count = found, 0
+    while at <= limit and count < most:
+        if at < limit and not words.is_separator(text[at]):
+            end, key = words.scan_word(text, at, limit)
+            prefetch(words.home_address(table, key))
+            starts[count], ends[count], keys[count] = at, end, key
+            at, count = end + (end < limit and text[end] == 32), count + 1
+        else:
+            starts[count] = ends[count] = at
+            at, count = at + 1, count + (at == limit or words.is_line_end(text[at]))
+    return count, at
 
 
 @inline
@@ -55,32 +61,26 @@ def scan_sentences(
     the `size` in the table, `<s>` is left out, and the scan pauses when the table is half full.
     """
     seen, marked = int(adds and count > 0 and ids[count - 1] != EOS), False
-    ahead = at if size > CACHED_WORDS else limit + 1
-    while at <= limit and not (adds and words.is_half_full(table, size)):
-        if ahead <= at:
-            ahead = _prefetch_words(table, text, at, min(at + LOOKAHEAD_BYTES, limit))
-        if at < limit and not words.is_separator(text[at]):
-            end, key = words.scan_word(text, at, limit)
-            if adds:
-                word, size = words.add_word(table, size, text, at, end, key)
-            else:
-                word = max(words.find_word(table, text, at, end, key)[0], UNK)
-            at = end + (end < limit and text[end] == 32)
-            if word != BOS and word != EOS:
+    starts, ends, keys = stack(AHEAD, np.int64), stack(AHEAD, np.int64), stack(AHEAD, np.uint64)
+    while at <= limit and (most := min(words.room(table, size), AHEAD) if adds else AHEAD) > 0:
+        found, at = _read_ahead(table, text, at, limit, most, (starts, ends, keys))
+        for i in range(found):
+            start, end, word = starts[i], ends[i], UNK
+            if start < end and adds:
+                word, size = words.add_word(table, size, text, start, end, keys[i])
+            elif start < end:
+                word = max(words.find_word(table, text, start, end, keys[i])[0], UNK)
+            if start < end and word != BOS and word != EOS:
                 if seen == 0 and (bos or marked):
                     ids[count], history[count] = BOS, UNSCORED
                     count, seen = count + 1, 1
                 ids[count], history[count] = word, min(seen, LONGEST_HISTORY)
                 count, seen = count + 1, seen + 1
                 continue
-        else:
-            at, word = at + 1, UNK
-            if at <= limit and not words.is_line_end(text[at - 1]):
-                continue
-        if seen and (eos or word == EOS):
-            ids[count], history[count] = EOS, min(seen, LONGEST_HISTORY)
-            count += 1
-        seen, marked = 0, word == BOS and not adds
+            if seen and (eos or word == EOS):
+                ids[count], history[count] = EOS, min(seen, LONGEST_HISTORY)
+                count += 1
+            seen, marked = 0, word == BOS and not adds
     return size, at, count
 
 

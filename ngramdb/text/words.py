@@ -77,8 +77,9 @@ def home_address(table: Table, key: Any) -> Address:
 
 
 @inline
-def is_half_full(table: Table, size: int) -> bool:
-    return 2 * size >= table[1]
+def room(table: Table, size: int) -> int:
+    """How many more words it takes until it is half full."""
+    return table[1] // 2 - size
 
 
 @inline

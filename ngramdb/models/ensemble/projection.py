@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramdb.models.trie.descent import BATCH
+from ngramdb.models.trie.trace import BATCH
 
 WORDS = 0
 """The grouping in which each word is its own class."""

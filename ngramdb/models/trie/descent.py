@@ -1,6 +1,7 @@
 """The trie's one batched descent, for streams of text and for rows of n-grams.
 
-A batch goes down one depth at a time, so that its cache misses overlap.
+A batch goes down one depth at a time, so that its cache misses overlap. They overlap most when a
+loop does nothing but ask for the lines.
 """
 
 from functools import partial
@@ -13,11 +14,11 @@ from ngramdb.models.trie import layout
 from ngramdb.models.trie.layout import CELL, FOLLOWER_BYTES, FOLLOWER_CELLS
 from ngramdb.models.words import encode_text
 from ngramdb.runtime.kernels import Address, inline, kernel, pointer, prefetch, stack
-from ngramdb.text.special import WordId
 
-BATCH = 128
-RUN_ENDS = 7 * CELL
-"""From a node to the cells of the next one that end its runs."""
+BATCH = 512
+FEW_ITEMS = 128
+"""So few would leave the memory idle, so they ask for children before they know they need them."""
+LINE_BYTES = 64
 EACH = -1
 LOG_PROB, SLOT, LOG_BACKOFF = range(3)
 """What to find: a word's probability; the slot of just this n-gram; or its context's weight."""
@@ -31,13 +32,11 @@ def _length(history: tuple[Any, int], item: int) -> int:
 
 
 @inline
-def _ask(run: Address, size: int, width: int, word: WordId) -> tuple[Address, int]:
-    """Start to load the slots that a search of a run is likely to read."""
-    home = run + width * layout.home(word, size)
-    prefetch(home)
-    prefetch(home + width * min(size, 4))
-    prefetch(home + width * min(size, 8))
-    return run, size
+def _load(addresses: Any, count: int) -> None:
+    """Start to load two cache lines at each, which serve nearly every search."""
+    for a in range(count):
+        prefetch(addresses[a])
+        prefetch(addresses[a] + LINE_BYTES)
 
 
 @inline
@@ -63,41 +62,49 @@ def _descend(
     floor = layout.section(trie, layout.UNIFORM) if skips else unigrams
     backs_off = goal == LOG_PROB and not skips
     items, blocks, nodes = stack(BATCH, np.int64), stack(BATCH, np.int64), stack(BATCH, np.int64)
-    runs, sizes = stack(BATCH, np.int64), stack(BATCH, np.int64)
+    runs, sizes, wanted = stack(BATCH, np.int64), stack(BATCH, np.int64), stack(BATCH, np.int64)
     for first in range(0, count, BATCH):
-        active = 0
-        for i in range(first, min(first + BATCH, count)):
+        active, end = 0, min(first + BATCH, count)
+        for i in range(first, end):
             at, length = i * stride, min(_length(history, i), order - 1)
-            if goal == LOG_PROB:
-                unigram = (floor if length else unigrams) + FOLLOWER_BYTES * np.int64(ids[at])
-                values[i], matched[i] = layout.log10_at(unigram) if length >= 0 else 0.0, 1
             if length > 0:
                 block = layout.find_block(trie, ids, at, length)
                 items[active], blocks[active] = i, block
                 nodes[active] = layout.first_node(trie, block, ids[at - 1])
-                prefetch(nodes[active])
-                prefetch(nodes[active] + RUN_ENDS)
                 active += 1
+            if goal == LOG_PROB:
+                prefetch(unigrams + FOLLOWER_BYTES * np.int64(ids[at]))
+        _load(nodes, active)
+        for i in range(first, end if goal == LOG_PROB else first):
+            length, word = min(_length(history, i), order - 1), np.int64(ids[i * stride])
+            unigram = (floor if length else unigrams) + FOLLOWER_BYTES * word
+            values[i], matched[i] = layout.log10_at(unigram) if length >= 0 else 0.0, 1
         depth = 1
         while active:
-            child_cells = layout.node_cells(depth + 1, order)
+            child_cells, asked = layout.node_cells(depth + 1, order), 0
             for a in range(active):
                 item = items[a]
                 at, length = item * stride, min(_length(history, item), order - 1)
                 if backs_off or (depth == length and goal != LOG_BACKOFF):
                     run, size = layout.follower_run(trie, blocks[a], depth, nodes[a])
                     may_match = not nested or matched[item] >= depth
-                    run, size = run if may_match else trie, size * may_match
-                    runs[a], sizes[a] = _ask(run, size, FOLLOWER_BYTES, ids[at])
-                if count < BATCH and depth < length:  # so few items would leave the memory idle
+                    runs[a], sizes[a] = run, size * may_match
+                    wanted[asked] = run + FOLLOWER_BYTES * layout.home(ids[at], size)
+                    asked += may_match
+                if count < FEW_ITEMS and depth < length:
                     run, size = layout.child_run(trie, blocks[a], depth, nodes[a])
-                    _ask(run, size, CELL * child_cells, ids[at - depth - 1])
+                    wanted[asked] = run + CELL * child_cells * layout.home(
+                        ids[at - depth - 1], size
+                    )
+                    asked += 1
+            _load(wanted, asked)
+            longer = 0
             for a in range(active):
-                item = items[a]
+                item, block, node = items[a], blocks[a], nodes[a]
                 at, length = item * stride, min(_length(history, item), order - 1)
                 if depth == length and goal == LOG_BACKOFF:
-                    weight = layout.log10_at(nodes[a]) + 0.0
-                    if weight or layout.follower_run(trie, blocks[a], depth, nodes[a])[1]:
+                    weight = layout.log10_at(node) + 0.0
+                    if weight or layout.follower_run(trie, block, depth, node)[1]:
                         values[item] = weight
                 elif (depth == length or backs_off) and goal != LOG_BACKOFF:
                     follower = layout.find(runs[a], sizes[a], FOLLOWER_CELLS, ids[at])
@@ -106,32 +113,29 @@ def _descend(
                     elif follower:
                         values[item], matched[item] = layout.log10_at(follower), depth + 1
                     elif goal == LOG_PROB:
-                        values[item] += layout.log10_at(nodes[a])
-            if depth == order - 1:
-                break
-            longer = deeper = 0
-            for a in range(active):
-                item = items[a]
-                items[longer], blocks[longer], nodes[longer] = item, blocks[a], nodes[a]
+                        values[item] += layout.log10_at(node)
                 is_absent = nested and (_length(history, item - 1) >= depth) & (
                     matched[item - 1] <= depth
                 )
-                longer += (depth < _length(history, item)) & (not is_absent)
-            for a in range(longer):
-                run, size = layout.child_run(trie, blocks[a], depth, nodes[a])
-                word = ids[items[a] * stride - depth - 1]
-                runs[a], sizes[a] = _ask(run, size, CELL * child_cells, word)
+                if depth < length and not is_absent:
+                    run, size = layout.child_run(trie, block, depth, node)
+                    slot = layout.home(ids[at - depth - 1], size)
+                    items[longer], blocks[longer] = item, block
+                    runs[longer], sizes[longer] = run, size
+                    wanted[longer] = run + CELL * child_cells * slot
+                    longer += 1
+            _load(wanted, longer)
+            active = 0
             for a in range(longer):
                 item = items[a]
                 child = layout.find(runs[a], sizes[a], child_cells, ids[item * stride - depth - 1])
                 if child:
-                    prefetch(child + RUN_ENDS)
-                    items[deeper], blocks[deeper], nodes[deeper] = item, blocks[a], child
-                    deeper += 1
+                    items[active], blocks[active], nodes[active] = item, blocks[a], child
+                    active += 1
                 elif goal == LOG_PROB:
                     length = min(_length(history, item), order - 1)
                     values[item] += layout.unseen_weight(trie, length - depth)
-            active, depth = deeper, depth + 1
+            depth += 1
 
 
 @kernel

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ngramdb.models.trie import layout
-from ngramdb.models.trie.descent import BATCH
 from ngramdb.models.trie.layout import CELL, FOLLOWER_BYTES, FOLLOWER_CELLS
 from ngramdb.runtime.kernels import Address, inline, kernel, prefetch, stack
 from ngramdb.storage.records import MAX_ORDER
 
+BATCH = 128
 FOLLOWERS, LOG_BACKOFF, IS_STORED, LOG_PROB, FACTS = range(5)
 _ITEM, _BLOCK, _NODE, _FOLLOWERS, _FOLLOWER_SLOTS, _CHILDREN, _CHILD_SLOTS, _FIELDS = range(8)
 _QUEUE_CELLS = BATCH * MAX_ORDER * _FIELDS
