@@ -72,8 +72,9 @@ def tokenize(
     sample[np.logical_or.accumulate(sample == EOS)] = BOS
     counts = np.zeros(len(vocabulary), np.int64)
     np.add.at(counts, tokens, 1)
-    markers = count_inner_markers(np.frombuffer(text, np.uint8)) if b"s>" in text else 0
-    lost = tokenizer.name == "spaces" and has_lone_space(block)
+    has_markers = b">" in text and b"s>" in text  # one byte is far quicker to find
+    markers = count_inner_markers(np.frombuffer(text, np.uint8)) if has_markers else 0
+    lost = tokenizer.name == "spaces" and text != block and has_lone_space(block)
     return (
         label,
         Chunk(path, len(tokens), int(counts[EOS]), sample, nfc_changed, markers, lost),

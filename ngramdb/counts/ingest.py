@@ -23,6 +23,8 @@ from ngramdb.storage.records import Segment
 from ngramdb.text.tokenizers import Tokenizer
 
 ONE_WAVE_TOKENS = 2**24
+SPILL_TOKENS, SPILLS = 2**18, 64
+"""Small spills stay in the processor's cache, but each partition reads from every one."""
 
 
 class TextCounter:
@@ -76,14 +78,13 @@ class TextCounter:
     def _waves(self, shuffle: Shuffle, chunks: list[Chunk], rows: int) -> Iterator[list[Partition]]:
         """A large text is read once for each lane of its keys, to spill 8 bytes a token at most."""
         starts, order = shuffle.partitions, shuffle.layout.order
-        is_large = sum(chunk.tokens for chunk in chunks) > ONE_WAVE_TOKENS
-        count = shuffle.layout.lanes if is_large else 1
+        tokens = sum(chunk.tokens for chunk in chunks)
+        count = shuffle.layout.lanes if tokens > ONE_WAVE_TOKENS else 1
         cuts = {partitions.owner(starts, len(starts) * wave // count, 2) for wave in range(count)}
         words = [[*key, 0][0] for key in (*starts, partitions.END)]
         cost = rows * partitions.row_bytes(order) // 2
-        tasks = list(
-            spans_of([replace(chunk, sample=chunk.sample[:0]) for chunk in chunks], 2 * rows)
-        )
+        size = min(max(SPILL_TOKENS, tokens // SPILLS), 2 * rows)
+        tasks = list(spans_of([replace(chunk, sample=chunk.sample[:0]) for chunk in chunks], size))
         for first, end in pairwise([*sorted(cuts), len(starts)]):
             spill = partial(
                 _spill_windows, shuffle, self._ids_path, range(words[first], words[end])

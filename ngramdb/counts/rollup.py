@@ -7,6 +7,7 @@ is too short. Dropping the first word and grouping gives each lower order in tur
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -107,7 +108,7 @@ def count_windows(
     for steps in joins:
         for files in resources.map(counter.join, steps, cost=lambda _: len(words) * row_bytes(1)):
             written |= files
-    (unigrams,) = resources.map(counter.unigrams, [groups(starts, 2)])
+    (unigrams,) = resources.map(partial(counter.unigrams, resources.workers), [groups(starts, 2)])
     written |= destination.write(unigrams, 0, words)
     return destination.segment(written, unigrams, starts)
 
@@ -132,11 +133,11 @@ class _Counter:
         with duck.scan_connection(paths, self.destination.scratch, self.memory) as db:
             return self._roll(step, Ngrams.from_arrow(db.sql(query).to_arrow_table(), order))
 
-    def unigrams(self, owners: list[range]) -> Ngrams:
+    def unigrams(self, threads: int, owners: list[range]) -> Ngrams:
         paths = [self.destination.path(2, group.start) for group in owners]
         bigrams = duck.parquet_scan(paths)
         query = duck.statement(__file__, "unigram_counts", bigrams=bigrams, bos=BOS, eos=EOS)
-        with duck.scan_connection(paths, self.destination.scratch, self.memory) as db:
+        with duck.scan_connection(paths, self.destination.scratch, self.memory, threads) as db:
             return Ngrams.from_arrow(db.sql(query).to_arrow_table(), 1)
 
     def _roll(self, step: Step, ngrams: Ngrams) -> Written:

@@ -77,8 +77,7 @@ def write_table(
         columns["continuation_count"] = to_arrow(ngrams.continuations)
     schema = pa.schema(pa.field(name, array.type, False) for name, array in columns.items())
 
-    nearest = f"w{order - 1}"
-    encodings = {name: "BYTE_STREAM_SPLIT" for name in columns if name not in (nearest, "word")}
+    encodings = {name: "BYTE_STREAM_SPLIT" for name in columns if name != "word"}
     if order > 2:
         encodings[f"w{order - 2}"] = "DELTA_BINARY_PACKED"
     sink = pa.BufferOutputStream()
@@ -88,7 +87,7 @@ def write_table(
         row_group_size=row_group,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[nearest],
+        use_dictionary=False,
         column_encoding=encodings,
         write_batch_size=2**14 if words is None else 2**8,
         max_rows_per_page=ROW_GROUP,

@@ -101,11 +101,11 @@ def small_connection() -> Iterator[Connection]:
 
 
 def scan_connection(
-    paths: Iterable[Path], scratch: Path, memory: int
+    paths: Iterable[Path], scratch: Path, memory: int, threads: int = 1
 ) -> AbstractContextManager[Connection]:
     """A `task_connection` for a query of these files, unless they are too small to need one."""
     is_small = sum(path.stat().st_size for path in paths) < SMALL_BYTES
-    return small_connection() if is_small else task_connection(scratch, memory)
+    return small_connection() if is_small else task_connection(scratch, memory, threads)
 
 
 @cache
