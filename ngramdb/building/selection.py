@@ -65,7 +65,8 @@ class TrainingCounts:
     def counts_of_counts(self, order: int, adjusted: bool) -> list[int]:
         """How many n-grams have each count from 0 to TALLIED_COUNTS."""
         paths = table_paths(self.tables.root, self.tables.segment, order)
-        shares = min(self.tables.segment.ngrams[order - 1] // TALLY_ROWS + 1, len(paths))
+        rows = self.tables.segment.ngrams[order - 1]
+        shares = min(rows // TALLY_ROWS + 1, len(paths), self.resources.workers)
         tasks = [paths[at::shares] for at in range(shares)]
         tallies = self.resources.map_many(partial(_tally, order, adjusted), tasks)
         return list(map(sum, zip(*tallies, strict=True)))

@@ -125,7 +125,7 @@ def main() -> None:
                 stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="\n")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Imports make many objects and no garbage. Searching them, now and at exit, costs a fifth.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

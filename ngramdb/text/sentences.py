@@ -11,11 +11,10 @@ import numpy as np
 from ngramdb.runtime.kernels import inline, kernel, pointer, prefetch, stack
 from ngramdb.text import words
 from ngramdb.text.special import BOS, EOS, UNK
+from ngramdb.text.words import AHEAD
 
 UNSCORED = -1
 LONGEST_HISTORY = 127
-AHEAD = 64
-"""So many words are read before any is looked up, so that their cache misses overlap."""
 BOUNDARY_KEYS = tuple(np.uint64(int.from_bytes(marker)) for marker in (b"<s>", b"</s>"))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ngramdb.runtime.kernels import Address, inline, kernel, leading_zeros, pointer
+from ngramdb.runtime.kernels import Address, inline, kernel, leading_zeros, pointer, prefetch
 from ngramdb.text.special import WordId
 
 KEY_BYTES = 8
@@ -21,6 +21,8 @@ TOP_BITS, ABOVE_SPACE = np.uint64(0x8080808080808080), np.uint64(0x5F5F5F5F5F5F5
 """Adding the second to seven bits sets the top bit of each byte that is above a space."""
 ID_MASK = 2**32 - 1
 ABSENT = -1
+AHEAD = 64
+"""So many words are read before one is looked up, so that their cache misses overlap."""
 
 Table = tuple[Address, int, Address, Address]
 """The slots and their number, the ends, and the letters."""
@@ -121,6 +123,8 @@ def number_words(table: Table, size: int, text: Any, offsets: Any, add: bool, id
     """Number the words of an Arrow string array. Returns the table's new size."""
     source = pointer(text.ctypes.data, np.uint8)
     for i in range(len(ids)):
+        ahead = min(i + AHEAD, len(ids) - 1)
+        prefetch(home_address(table, scan_word(source, offsets[ahead], offsets[ahead + 1])[1]))
         end, key = scan_word(source, offsets[i], offsets[i + 1])
         if end != offsets[i + 1] or end == offsets[i]:
             ids[i] = ABSENT  # not one word

@@ -4,13 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramdb.runtime.kernels import Address, inline, kernel, leading_zeros, pointer
+from ngramdb.runtime.kernels import Address, inline, kernel, leading_zeros, pointer, prefetch
 
 TAB, LF, SPACE, MINUS, POINT, ZERO = b"\t\n -.0"
 LOG_ZERO = -99.0
 """How ARPA files write the logarithm of zero."""
 COPY_BYTES = 16
 """Words are copied this much at a time, so their letters need as much padding."""
+AHEAD = 8
+"""A word's letters are asked for so many lines early, and their place before that."""
 SPARE_BYTES = 128
 """For the numbers of a line, and for what is written past the end of a word."""
 LEAST_EXPONENT, MOST_EXPONENT = -14, 6
@@ -97,9 +99,11 @@ def format_lines(
     limit = first + len(text) - SPARE_BYTES
     source, bounds = np.int64(letters.ctypes.data), pointer(ends.ctypes.data, np.int64)
     for row in range(rows):
-        line = at
+        line, soon, later = at, min(row + AHEAD, rows - 1), min(row + 2 * AHEAD, rows - 1)
         at = _put_number(at, log_probs.heads[row], log_probs.tails[row])
         for position in range(order):
+            prefetch(np.int64(ends.ctypes.data) + 8 * np.int64(words[np.uint64(later), position]))
+            prefetch(source + bounds[words[np.uint64(soon), position]])
             word = np.int64(words[row, position])
             start, length, done = source + bounds[word], bounds[word + 1] - bounds[word], 0
             if at + length >= limit:
