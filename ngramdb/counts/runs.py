@@ -37,11 +37,14 @@ def find_runs(contexts: Any) -> tuple[Any, Any]:
     return starts[: run + 1], run_of_row
 
 
-@kernel
-def find_parents(contexts: Any, shorter: Any) -> Any:
+def find_parents(contexts: np.ndarray, shorter: np.ndarray) -> np.ndarray:
     """For each context, the one in `shorter` that lacks only its farthest word, or -1."""
+    return _find_parents(contexts, find_runs(contexts[: len(shorter)])[0], shorter)
+
+
+@kernel
+def _find_parents(contexts: Any, starts: Any, shorter: Any) -> Any:
     depth, candidates = shorter.shape
-    starts, _ = find_runs(contexts[:depth])
     parents = np.empty(contexts.shape[1], np.int64)
     at = 0
     for run in range(len(starts) - 1):

@@ -1,4 +1,4 @@
-"""Numba's compiler, less the work that our kernels do not need, which is nearly half of it.
+"""Numba's compiler, less the work that our kernels do not need, which is over half of it.
 
 Numba optimises every helper and makes machine code of it, and then does both again in each caller.
 Here a helper stays a *fragment* of LLVM code until a kernel is built from it. Other code that uses
@@ -13,6 +13,7 @@ from itertools import starmap
 from typing import Any, ClassVar
 
 import numpy as np
+from llvmlite import binding as llvm
 from numba import types
 from numba.core import cgutils, compiler, errors, ir, ir_utils, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
@@ -26,6 +27,11 @@ from ngramdb.runtime.kernel_cache import KernelCache
 _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PLAIN_FUNCTIONS = types.Function, types.NumberClass, type(operator.getitem)
 _VIEWS = {"getitem", "static_getitem", "getiter", "iternext", "exhaust_iter"}
+_NEEDLESS_PASSES = {
+    untyped_passes.InlineClosureLikes,  # so a kernel has no comprehension or inner function
+    untyped_passes.DeadBranchPrune,  # and both sides of an `if` must have types
+    typed_passes.NopythonRewrites,  # which fuses expressions of whole arrays
+}
 
 
 class Helper(CPUDispatcher):
@@ -74,11 +80,16 @@ class _Library(JITCodeLibrary):
         )
 
     def _optimize_functions(self, module: Any) -> None:
-        """Numba sets up all of LLVM's passes even for a function that is only declared."""
-        for function in module.functions:
-            if not function.is_declaration:
-                passes, builder = self.codegen._function_pass_manager()
-                passes.run(function, builder)
+        """They are optimised once, with the whole module."""
+
+    def _optimize_final_module(self) -> None:
+        """Level 3 takes longer to compile, and makes no kernel faster."""
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization, options.loop_interleaving = True, False
+        builder = llvm.create_pass_builder(self.codegen._tm, options)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
+        passes.run(self._final_module, builder)
 
 
 class _Fragment(_Library):
@@ -126,6 +137,7 @@ class _Pipeline(compiler.Compiler):
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         (passes,) = super().define_pipelines()
+        passes.passes = [step for step in passes.passes if step[0] not in _NEEDLESS_PASSES]
         passes.add_pass_after(_Shortcuts, untyped_passes.InlineInlinables)
         if library is _Fragment:
             passes.add_pass_after(_Borrowing, typed_passes.IRLegalization)

@@ -32,7 +32,10 @@ def _nodes(trie: Address, block: int, words: range, depth: int) -> tuple[np.ndar
 
 @kernel
 def _first_nodes(trie: Address, block: int, contexts: Any) -> Any:
-    return np.array([layout.first_node(trie, block, word) for word in contexts[:, 0]], np.int64)
+    nodes = np.empty(len(contexts), np.int64)
+    for i in range(len(contexts)):
+        nodes[i] = layout.first_node(trie, block, contexts[i, 0])
+    return nodes
 
 
 @kernel
