@@ -82,7 +82,10 @@ def test_what_cannot_be_clustered(make_store):
 
 @kernel
 def _both(values):
-    return np.array([ln(value) for value in values]), np.array([exp(-value) for value in values])
+    logs, powers = np.empty(len(values), np.float32), np.empty(len(values), np.float32)
+    for i in range(len(values)):
+        logs[i], powers[i] = ln(values[i]), exp(-values[i])
+    return logs, powers
 
 
 def test_vector_math():
