@@ -54,7 +54,8 @@ def own_cache_folder(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def no_needless_waits():
     """No test cuts the power, and to search so many objects for garbage is slow."""
-    gc.set_threshold(100_000)
+    gc.freeze()
+    gc.set_threshold(500_000)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda descriptor: None)
         patch.setenv("OPENBLAS_NUM_THREADS", "1")  # its threads slow the start of each child

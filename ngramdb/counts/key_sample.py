@@ -43,7 +43,7 @@ class KeySample:
         files = self._files(segments, resources)
         keys = [np.zeros((file.order - 1, len(file.rows)), np.uint32) for file in files]
         ends = np.cumsum([len(file.rows) for file in files])
-        prefixes, crowded = np.zeros(ends[-1], np.int64), np.ones(ends[-1], bool)
+        prefixes, crowded = np.zeros(ends[-1], np.int64), np.full(ends[-1], ends[-1] > self._most)
         for depth in range(width):
             wanted = [
                 number

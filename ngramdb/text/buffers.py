@@ -59,11 +59,12 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 
 
 def joined(parts: list[pa.LargeStringArray]) -> pa.LargeStringArray:
-    """It empties the list, and gives the parts' memory back to the system."""
+    """It empties the list, and gives the memory of large parts back to the system."""
     offsets = offsets_of(np.concatenate([np.diff(unpack(part)[1]) for part in parts]))
     letters = np.concatenate([np.frombuffer(content(part), np.uint8) for part in parts])
     parts.clear()
-    return_freed_memory()
+    if len(letters) > PIECE_BYTES:
+        return_freed_memory()
     return strings(letters.data, offsets)
 
 

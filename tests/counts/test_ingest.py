@@ -2,6 +2,8 @@ import bz2
 import gzip
 import io
 import lzma
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -156,3 +158,12 @@ def test_bad_texts_are_refused(make_store, texts, error, message):
     with pytest.raises(error, match=message):
         store.ingest_texts(texts)
     assert stored(store) == expected(SAM, 3)
+
+
+def test_counting_and_training_do_not_import_pandas(tmp_path):
+    """Arrow does so at the slightest excuse, such as an order with no repeated n-gram."""
+    script = (
+        "import sys, ngramdb; store = ngramdb.create(sys.argv[1], 3);"
+        "store.ingest_texts(['a b c', 'b d']); store.model(); assert 'pandas' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "store"], check=True)
