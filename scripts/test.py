@@ -4,6 +4,7 @@ Other arguments go to pytest. It runs in several processes, unless they include 
 """
 
 import argparse
+import os
 import subprocess
 import sys
 
@@ -21,14 +22,16 @@ def main() -> None:
     install("--editable", ".[test,peers]" if options.peers else ".[test]")
     if options.peers:
         install("--no-deps", "pyctcdecode")  # it asks for NumPy 1, but works with NumPy 2
-    run("ruff", "check", ".", cwd=ROOT)
-    run("ruff", "format", "--check", ".", cwd=ROOT)
-    run("lint-imports", cwd=ROOT)
-    # For the many new processes, which may be forbidden to keep their bytecode.
-    run("python", "-m", "compileall", "-q", "ngramdb", cwd=ROOT)
+    # One process more than there are cores, as tests often wait for a child or the disk.
+    processes = min((os.cpu_count() or 1) + 1, 4)
     with subprocess.Popen([PROGRAMS / "mypy"], cwd=ROOT, stdout=subprocess.PIPE, text=True) as mypy:
         try:
-            run("pytest", "--numprocesses=auto", "--maxprocesses=4", *for_pytest, cwd=ROOT)
+            run("ruff", "check", ".", cwd=ROOT)
+            run("ruff", "format", "--check", ".", cwd=ROOT)
+            run("lint-imports", cwd=ROOT)
+            # For the many new processes, which may be forbidden to keep their bytecode.
+            run("python", "-m", "compileall", "-q", "ngramdb", cwd=ROOT)
+            run("pytest", f"--numprocesses={processes}", *for_pytest, cwd=ROOT)
         finally:
             print(mypy.communicate()[0], end="")
     sys.exit(mypy.returncode)

@@ -31,8 +31,10 @@ def test_a_section_runs_without_its_peers(text, tmp_path):
     (work := tmp_path / "work").mkdir()
     corpus = ["--train", text, "--test", text, "--order", "3", "--only", "build"]
     outputs = ["--json", tmp_path / "a.json", "--markdown", tmp_path / "a.md", "--temp-dir", work]
-    command = [sys.executable, SCRIPTS / "benchmark.py", *corpus, *outputs]
-    ended = subprocess.run(command, env=os.environ | {"PATH": ""}, capture_output=True, text=True)
+    once = "import runpy, benchmarks.measuring as m; m.REPEATS = 1; "
+    once += "runpy.run_path('benchmark.py', run_name='__main__')"
+    command, settings = [sys.executable, "-c", once, *corpus, *outputs], os.environ | {"PATH": ""}
+    ended = subprocess.run(command, cwd=SCRIPTS, env=settings, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stdout + ended.stderr
     lines = (tmp_path / "a.json").read_text().splitlines()
     rows = {row["job"]: row for row in map(json.loads, lines)}
