@@ -116,9 +116,9 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # No linear algebra is done, and starting its threads takes longer than many commands.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if memory.address_limit():  # Arrow's own allocator would reserve 1GB of it
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        memory.warn_of_address_limit()
+    # Arrow's own allocator cannot reuse what NumPy frees, and reserves 1GB of address space.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    memory.warn_of_address_limit()
     if sys.platform == "win32":  # where a pipe or a file would get a code page, and CR LF
         for stream in (sys.stdin, sys.stdout, sys.stderr):
             if stream and not stream.isatty():
