@@ -192,7 +192,7 @@ def _find(
     for at in range(end):
         firsts[count] = at
         count += begins[at]
-    found, passed = [0][:0], np.empty(count, np.int64)
+    found, passed = [0][:0], np.empty(count, np.int64)  # Numba cannot type a bare []
     while sizes:
         size, candidates = sizes & -sizes, 0
         sizes -= size

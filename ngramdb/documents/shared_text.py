@@ -136,7 +136,7 @@ def _new_pairs(
 
     A kind of n-gram and a record each keep how many documents they have met, and the last, from 1.
     """
-    pairs = [0][:0]
+    pairs = [0][:0]  # Numba cannot type a bare []
     for i in range(len(kinds)):
         kind, document = kinds[i], documents[i]
         if of_kind[1, kind] == document + 1 or of_kind[0, kind] > most:
