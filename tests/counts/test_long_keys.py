@@ -7,6 +7,7 @@ from pytest import approx
 
 import ngramdb
 from ngramdb.building import blocks
+from ngramdb.counts.partitions import row_bytes
 from tests.counts.test_ingest import expected, stored
 from tests.reference import Reference, count_ngrams
 
@@ -59,6 +60,14 @@ def test_models(make_store, store_copy, monkeypatch, smoothing, order):
     assert model.ngrams[1:] == [
         sum(len(ngram) == n for ngram in count_ngrams(lines, order)) for n in range(2, order + 1)
     ]
+
+
+def test_only_the_followers_of_one_context_overfill_a_block(make_store, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 20 * row_bytes(3))
+    layout = make_store(log_lines(3), 3).model().layout
+    for block in layout.blocks(3):
+        contexts = [tuple(ngram[:2]) for ngram in layout.ngrams(3, block).words]
+        assert len(contexts) <= 20 or len(set(contexts)) == 1
 
 
 def ids(model, text):
